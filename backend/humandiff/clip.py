@@ -1,0 +1,77 @@
+"""A generated human: canonical Gaussians and the deformation that animates them."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from humandiff import clip_file, skeleton
+from humandiff.errors import HumanDiffError
+from humandiff.files import atomic_path
+from humandiff.gaussians import Gaussians
+from humandiff.skinning import Motion, Rig, Skinning
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    canonical: Gaussians
+    deformation: Skinning
+    fps: float = 30.0
+    prompt: str = ""
+    seeds: dict[str, int] = field(default_factory=dict)  # by what they seeded: "look", "motion"
+    model: str = ""
+
+    def __len__(self) -> int:
+        return len(self.deformation)
+
+    @property
+    def joint_names(self) -> tuple[str, ...]:
+        return skeleton.JOINT_NAMES
+
+    @property
+    def joint_positions(self) -> Tensor:  # [T, 31, 3], metres
+        return self.deformation.joint_positions
+
+    def frame(self, index: int) -> Gaussians:
+        if not -len(self) <= index < len(self):
+            raise HumanDiffError(f"The clip has no frame {index}. Choose one from 0 to {len(self) - 1}.")
+        return self.deformation.deform(self.canonical, index)
+
+    def save(self, path: str | Path) -> None:
+        with atomic_path(path) as temporary, temporary.open("wb") as file:
+            self.write(file)
+
+    def write(self, file: IO[bytes]) -> None:
+        rig, motion = self.deformation.rig, self.deformation.motion
+        header = {
+            "deformation": "skinning",
+            "fps": self.fps,
+            "prompt": self.prompt,
+            "seeds": self.seeds,
+            "model": self.model,
+            "joint_names": self.joint_names,
+        }
+        tensors = {
+            **self.canonical.tensors(),
+            "parents": torch.tensor(skeleton.PARENTS, dtype=torch.int16),
+            "rest_joints": rig.rest_joints,
+            "skin_joints": rig.skin_joints.to(torch.uint8),
+            "skin_weights": rig.skin_weights,
+            "rotations": motion.rotations,
+            "root_positions": motion.root_positions,
+        }
+        clip_file.write(file, header, {name: tensor.numpy(force=True) for name, tensor in tensors.items()})
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Clip":
+        header, arrays = clip_file.read(path)
+        if tuple(header["joint_names"]) != skeleton.JOINT_NAMES:
+            raise HumanDiffError(f"{path} has an unknown skeleton. Restore it from a copy, or generate it again.")
+        t = {name: torch.from_numpy(array.astype(np.float32)) for name, array in arrays.items()}
+        canonical = Gaussians(t["means"], t["quats"], t["scales"], t["opacities"], t["colors"])
+        rig = Rig(t["rest_joints"], t["skin_joints"].long(), t["skin_weights"])
+        skinning = Skinning(rig, Motion(t["rotations"], t["root_positions"]))
+        return cls(canonical, skinning, header["fps"], header["prompt"], header["seeds"], header["model"])

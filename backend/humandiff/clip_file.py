@@ -1,0 +1,82 @@
+"""The clip file: a versioned .npz without pickles, read and checked with numpy alone. See docs/formats.md."""
+
+import json
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from humandiff.errors import HumanDiffError
+
+VERSION = 1
+# Letters are sizes that must agree across arrays: N Gaussians, J joints, T frames.
+_SHAPES: dict[str, tuple[str | int, ...]] = {
+    "means": ("N", 3),
+    "quats": ("N", 4),
+    "scales": ("N", 3),
+    "opacities": ("N",),
+    "colors": ("N", 3),
+    "parents": ("J",),
+    "rest_joints": ("J", 3),
+    "skin_joints": ("N", 4),
+    "skin_weights": ("N", 4),
+    "rotations": ("T", "J", 4),
+    "root_positions": ("T", 3),
+}
+_HEADER_TYPES: dict[str, type | tuple[type, ...]] = {
+    "deformation": str,
+    "fps": (int, float),
+    "prompt": str,
+    "seeds": dict,
+    "model": str,
+    "joint_names": list,
+}
+
+Header = dict[str, Any]
+Arrays = dict[str, np.ndarray]
+
+
+def write(file: IO[bytes], header: Header, arrays: Arrays) -> None:
+    text = json.dumps({"format": "humandiff-clip", "version": VERSION, **header})
+    contents: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+    np.savez(file, **contents)
+
+
+def read(path: str | Path) -> tuple[Header, Arrays]:
+    try:
+        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            header = json.loads(archive["header"].tobytes())
+            if header["format"] != "humandiff-clip":
+                raise ValueError("it holds something else")
+            if header["version"] > VERSION:
+                raise HumanDiffError(f"{path} is a clip of version {header['version']}. Upgrade humandiff to open it.")
+            arrays = {name: archive[name] for name in _SHAPES}
+        _check(header, arrays)
+    except OSError as error:
+        raise HumanDiffError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
+    except (ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise HumanDiffError(
+            f"{path} is damaged or not a humandiff clip ({error}). Restore it from a copy, or generate it again."
+        ) from error
+    return header, arrays
+
+
+def _check(header: Header, arrays: Arrays) -> None:
+    for name, expected in _HEADER_TYPES.items():
+        if not isinstance(header[name], expected):
+            raise ValueError(f"its {name} has the wrong type")
+    if not 0 < header["fps"] < float("inf"):
+        raise ValueError("its frame rate is not positive")
+    sizes: dict[str | int, int] = {"J": len(header["joint_names"]), 3: 3, 4: 4}
+    for name, letters in _SHAPES.items():
+        array = arrays[name]
+        if array.ndim != len(letters) or array.size == 0:
+            raise ValueError(f"{name} has the wrong shape")
+        if any(sizes.setdefault(letter, size) != size for letter, size in zip(letters, array.shape, strict=True)):
+            raise ValueError(f"{name} has the wrong shape")
+        if not np.isfinite(array).all():
+            raise ValueError(f"{name} is not finite")
+    if arrays["skin_joints"].min() < 0 or arrays["skin_joints"].max() >= sizes["J"]:
+        raise ValueError("skin_joints names a joint that does not exist")
