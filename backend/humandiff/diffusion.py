@@ -1,0 +1,66 @@
+"""The noise schedule and sampler that every denoiser shares.
+
+Time runs from 0 (clean) to 1 (pure noise) on the cosine schedule, and denoisers predict the clean sample, x0.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from humandiff.text import TextFeatures
+
+# (noisy [B, ...], times [B], text) -> predicted x0 [B, ...]
+Denoiser = Callable[[Tensor, Tensor, TextFeatures], Tensor]
+
+_FIRST_TIME = 0.995  # short of 1, where the log signal-to-noise ratio is not finite
+
+
+@dataclass(frozen=True)
+class SamplingSettings:
+    steps: int = 16
+    guidance: float = 2.0
+    # Guidance pushes samples off the data's manifold; unguided last steps bring them back.
+    guide_until: float = 0.3
+
+
+def add_noise(clean: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """The forward process at a uniformly drawn time for each sample: (noisy, times [B])."""
+    times = torch.rand(len(clean), generator=generator, device=clean.device)
+    noise = torch.randn(clean.shape, generator=generator, device=clean.device)
+    angles = (times * math.pi / 2).view(-1, *[1] * (clean.ndim - 1))
+    return angles.cos() * clean + angles.sin() * noise, times
+
+
+@torch.no_grad()
+def sample(
+    denoiser: Denoiser,
+    noise: Tensor,  # [B, ...]; draw it on the CPU, so that a seed means the same on every device
+    text: TextFeatures,
+    settings: SamplingSettings,
+    on_step: Callable[[], None] | None = None,
+) -> Tensor:
+    """DPM-Solver++(2M) with classifier-free guidance. A guided step calls `denoiser` with the batch doubled."""
+    x = noise.to(text.tokens.device)
+    text_and_null = text.with_null()
+    times = [_FIRST_TIME * (1 - step / settings.steps) for step in range(settings.steps)]
+    previous_x0, previous_stride = None, 0.0
+    for step, time in enumerate(times):
+        if settings.guidance != 1 and time > settings.guide_until:
+            both = torch.cat([x, x])
+            conditional, null = denoiser(both, both.new_full((len(both),), time), text_and_null).chunk(2)
+            x0 = null + settings.guidance * (conditional - null)
+        else:
+            x0 = denoiser(x, x.new_full((len(x),), time), text)
+        if on_step is not None:
+            on_step()
+        if step + 1 == len(times):
+            break
+        angle, next_angle = time * math.pi / 2, times[step + 1] * math.pi / 2
+        stride = math.log(math.tan(angle) / math.tan(next_angle))  # in half log signal-to-noise ratio
+        estimate = x0 if previous_x0 is None else x0 + (x0 - previous_x0) * stride / (2 * previous_stride)
+        x = math.sin(next_angle) / math.sin(angle) * x - math.cos(next_angle) * math.expm1(-stride) * estimate
+        previous_x0, previous_stride = x0, stride
+    return x0

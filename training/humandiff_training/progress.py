@@ -1,0 +1,23 @@
+"""Progress bars for long jobs."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+T = TypeVar("T")
+_LOG_LINES = 10
+
+
+def track(items: Iterable[T], description: str, total: int, completed: int = 0) -> Iterator[T]:
+    """A bar in a terminal, and a line every tenth of the way in a log file."""
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+        bar = progress.add_task(description, total=total, completed=completed)
+        for done, item in enumerate(items, start=completed + 1):
+            yield item
+            progress.advance(bar)
+            if not console.is_terminal and done * _LOG_LINES // total > (done - 1) * _LOG_LINES // total:
+                console.print(f"{description}: {done}/{total}", markup=False, highlight=False)
