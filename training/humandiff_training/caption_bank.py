@@ -44,7 +44,6 @@ class CaptionBank:
         if device.type == "cpu":  # a GPU prefers one shape, and the CPU less work
             longest = int(self._lengths[indices].max())
             tokens, mask = tokens[:, :longest], mask[:, :longest]
-        noise = torch.randn(tokens.shape[1:], generator=generator, device=device)
-        strength = FEATURE_NOISE * torch.randn(count, tokens.shape[1], 1, generator=generator, device=device)
+        tokens.add_(torch.randn(tokens.shape, generator=generator, device=device), alpha=FEATURE_NOISE)
         drop = torch.rand(count, generator=generator, device=device) < NULL_SHARE
-        return indices, TextFeatures(torch.addcmul(tokens, strength, noise), mask).dropped(drop)
+        return indices, TextFeatures(tokens, mask).dropped(drop)
