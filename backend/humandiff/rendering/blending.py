@@ -1,7 +1,7 @@
 """Front-to-back alpha blending of splats, and its gradients.
 
-Threads share out square tiles, whose pixels stay in the fastest cache. Within a tile each splat visits only the blocks of
-4 × 4 pixels under its box, a block at a time. A pixel that has ended keeps its transmittance with a minus sign.
+Threads share out square tiles, whose pixels stay in the fastest cache. Within a tile each splat visits only the blocks
+of 4 × 4 pixels under its box, a block at a time. A pixel that has ended keeps its transmittance with a minus sign.
 """
 
 import math

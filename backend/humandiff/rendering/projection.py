@@ -115,7 +115,8 @@ def project(
         u, v = fx * x + cx, fy * y + cy
         reach = 2 * math.log(np.float32(opacity / MIN_ALPHA))  # squared deviations, after which alpha is too low
         half_width, half_height = math.sqrt(reach * uu), math.sqrt(reach * vv)
-        if not (determinant > 0 and math.isfinite(u + v + determinant + reach)):
+        color = _row(colors, index)
+        if not (determinant > 0 and math.isfinite(u + v + determinant + reach + _dot(color, color))):
             continue
         left, right = max(np.ceil(u - half_width - 0.5), 0.0), min(np.floor(u + half_width - 0.5), width - 1)
         top, bottom = max(np.ceil(v - half_height - 0.5), 0.0), min(np.floor(v + half_height - 0.5), height - 1)
@@ -125,7 +126,7 @@ def project(
         splats[index, U], splats[index, V], splats[index, OPACITY] = u, v, opacity
         splats[index, CONIC_UU], splats[index, CONIC_VV] = vv * inverse, uu * inverse
         splats[index, CONIC_UV] = -uv * inverse
-        splats[index, RED], splats[index, GREEN], splats[index, BLUE] = _row(colors, index)
+        splats[index, RED], splats[index, GREEN], splats[index, BLUE] = color
         boxes[index, 0], boxes[index, 1], boxes[index, 2], boxes[index, 3] = left, right, top, bottom
         keys[visible] = np.int64(np.float32(z).view(np.int32)) << 32 | index
         visible += 1
