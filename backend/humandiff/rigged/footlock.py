@@ -1,0 +1,170 @@
+"""Stand a motion on the floor and hold its planted feet still, on a skeleton of any size.
+
+Every correction is a smooth curve over the whole clip, so a foot neither snaps on landing nor on leaving.
+Contacts are [T, 2, 2]: frame, side (left, right), and point (heel, toe).
+"""
+
+import numpy as np
+import roma
+import torch
+from scipy.linalg import solveh_banded
+from torch import Tensor
+from torch.nn.functional import normalize, pad
+
+from humandiff.rigged.poses import (
+    ANKLES,
+    FPS,
+    KNEES,
+    THIGHS,
+    TOES,
+    UP,
+    Poses,
+    both_sides,
+    envelope,
+    leg_length,
+    rotate,
+    smooth,
+    swing,
+    swing_vectors,
+)
+from humandiff.skeleton import JOINT
+
+_HEEL_BEHIND_ANKLE = 0.04  # metres
+_TOE_LENGTH = 0.07  # metres
+_HOLD = 4000.0  # how much a planted foot's slip outweighs leaving the foot where it was
+_STIFFNESS = 15.0  # how much a bend in a correction's curve does
+_LONGEST_REACH = 0.998  # of the leg's length; at 1 the knee would pop
+_FLESH = {  # metres from a joint to the skin that would touch the floor
+    **dict.fromkeys([JOINT["Hips"], JOINT["Spine"], JOINT["Spine1"], JOINT["Head"]], 0.09),
+    **dict.fromkeys([*KNEES, *both_sides("Arm")], 0.045),
+    **dict.fromkeys([*both_sides("ForeArm"), *both_sides("Hand"), *both_sides("HandIndex1")], 0.02),
+}
+
+
+def sole_offsets(rest_joints: Tensor) -> tuple[Tensor, Tensor]:  # [2, 2, 3] from the ankles, and rest heights [2, 2]
+    """The points that a foot rolls over: the back of the heel, and the toe joint."""
+    heels = rest_joints[ANKLES] * (1 - UP) + torch.tensor([0.0, _HEEL_BEHIND_ANKLE, 0.0])
+    points = torch.stack([heels, rest_joints[TOES]], dim=1)
+    return points - rest_joints[ANKLES][:, None], points[..., 2]
+
+
+def sole_points(poses: Poses, rest_joints: Tensor) -> Tensor:  # [T, 2, 2, 3], with z = 0 when on the floor
+    offsets, heights = sole_offsets(rest_joints)
+    ankles = poses.positions(rest_joints)[:, ANKLES, None]
+    return ankles + rotate(poses.rotations[:, ANKLES, None], offsets) - heights[..., None] * UP
+
+
+def detect_contacts(points: Tensor, height: float = 0.025, speed: float = 0.45) -> Tensor:  # metres, metres a second
+    """Which of `sole_points` are low and slow."""
+    (velocities,) = torch.gradient(points[..., :2], dim=0)
+    return smooth((points[..., 2] < height) & (velocities.norm(dim=-1) * FPS < speed), 0.9) > 0.5
+
+
+def ground(poses: Poses, contacts: Tensor, rest_joints: Tensor) -> Poses:
+    """Raise or lower the whole body, so that the lowest sole is on the floor whenever a foot is planted."""
+    planted = contacts.flatten(1).any(1)
+    if not planted.any():
+        return poses
+    lowest = sole_points(poses, rest_joints)[..., 2].flatten(1).amin(1)
+    frames = np.arange(len(planted))
+    gaps = torch.from_numpy(np.interp(frames, frames[planted.numpy()], lowest[planted].numpy()))
+    return poses.moved(-smooth(gaps, 4)[:, None] * UP)
+
+
+def lock_feet(poses: Poses, contacts: Tensor, rest_joints: Tensor) -> Poses:
+    poses = ground(_flatten_feet(poses, contacts), contacts, rest_joints)
+    points = sole_points(poses, rest_joints)
+    planted = contacts.any(-1)  # [T, 2]
+    held = contacts[1:] & contacts[:-1]
+    moves = points[..., :2].diff(dim=0)
+    slips = torch.where(held[..., 1:], moves[:, :, 1], moves[:, :, 0] * held[..., :1])  # [T - 1, 2, 2]
+    holding = held.any(-1)
+
+    # Slip that the feet share is the body's travel being wrong for these legs, so the body takes it back.
+    shared = smooth(slips.sum(1), 6) / smooth(holding.sum(1, keepdim=True), 6).clamp_min(0.3)
+    poses = poses.moved(pad(-shared.cumsum(0), (0, 1, 1, 0)))
+    slips = slips - shared[:, None]
+
+    heights = points[..., 2].amin(-1)  # [T, 2]
+    shifts = torch.stack(
+        [_foot_shifts(slips[:, side], holding[:, side], heights[:, side], planted[:, side]) for side in (0, 1)], dim=1
+    )
+    shifts[..., 2] += envelope((-heights - shifts[..., 2]).clamp_min(0), 3)
+    targets = poses.positions(rest_joints)[:, ANKLES] + shifts
+    poses = _lower_to_reach(poses, targets, planted, rest_joints)
+    poses = _reach(_lift_flesh(poses, rest_joints), targets, rest_joints)
+    # Bending the legs can have put a knee under the floor.
+    return bend_toes(_lift_flesh(poses, rest_joints), rest_joints)
+
+
+def _flatten_feet(poses: Poses, contacts: Tensor) -> Poses:
+    feet = poses.rotations[:, ANKLES]
+    flatness = smooth(contacts.all(-1), 2.5)[..., None] ** 2
+    rotations = poses.rotations.clone()
+    rotations[:, ANKLES] = roma.rotvec_to_rotmat(flatness * swing_vectors(feet[..., 2], UP)) @ feet
+    return Poses(rotations, poses.root_positions)
+
+
+def _foot_shifts(slips: Tensor, holding: Tensor, heights: Tensor, planted: Tensor) -> Tensor:  # [T, 3], metres
+    """The smallest smooth shift of one foot that cancels its slip and its height while it is planted."""
+    hold, press = _HOLD * holding.double().numpy(), 0.05 * _HOLD * planted.double().numpy()
+    along = _stiff_bands(len(planted))
+    along[0] += np.pad(hold, (0, 1)) + np.pad(hold, (1, 0))
+    along[1, :-1] -= hold
+    pulls = np.diff(np.pad(hold[:, None] * slips.numpy(), ((1, 1), (0, 0))), axis=0)
+    down = _stiff_bands(len(planted))
+    down[0] += press
+    shifts = [solveh_banded(along, pulls, lower=True), solveh_banded(down, -press * heights.numpy(), lower=True)]
+    return torch.from_numpy(np.column_stack(shifts)).float()
+
+
+def _stiff_bands(frames: int) -> np.ndarray:  # [3, T]
+    """The lower bands of the normal equations of Σ x² + stiffness · (second difference of x)²."""
+    rows = np.full(frames - 2, _STIFFNESS)
+    return np.stack([np.convolve(rows, taps) for taps in ([1, 4, 1], [-2, -2, 0], [1, 0, 0])]) + np.eye(3, 1)
+
+
+def _lower_to_reach(poses: Poses, targets: Tensor, planted: Tensor, rest_joints: Tensor) -> Poses:
+    leg = leg_length(rest_joints)
+    spans = (targets - poses.positions(rest_joints)[:, THIGHS]).norm(dim=-1)
+    excess = ((spans - 0.995 * leg) * planted).amax(1).clamp(0, 0.06 * leg)
+    return poses.moved(-envelope(excess, 8)[:, None] * UP)
+
+
+def _lift_flesh(poses: Poses, rest_joints: Tensor) -> Poses:
+    depths = torch.tensor(list(_FLESH.values())) - poses.positions(rest_joints)[:, list(_FLESH), 2]
+    return poses.moved(envelope(depths.amax(1).clamp_min(0), 6)[:, None] * UP)
+
+
+def _reach(poses: Poses, targets: Tensor, rest_joints: Tensor) -> Poses:  # targets: [T, 2, 3]
+    """Two-bone inverse kinematics for both legs. The feet keep their rotation."""
+    positions = poses.positions(rest_joints)
+    hips, knees, ankles = positions[:, THIGHS], positions[:, KNEES], positions[:, ANKLES]
+    thigh, shin = (knees - hips).norm(dim=-1, keepdim=True), (ankles - knees).norm(dim=-1, keepdim=True)
+    span, wanted = (ankles - hips).norm(dim=-1, keepdim=True), (targets - hips).norm(dim=-1, keepdim=True)
+    slack = (_LONGEST_REACH * (thigh + shin) - span).clamp_min(1e-4)
+    span = torch.where(wanted > span, span + slack * torch.tanh((wanted - span) / slack), wanted).clamp_min(0.05)
+
+    # The knee stays in its plane. A straight leg has none, so the thigh's own hinge breaks the tie.
+    hinges = torch.linalg.cross(knees - hips, ankles - knees) / (thigh * shin) + 0.3 * poses.rotations[:, THIGHS, :, 0]
+    axes = normalize(targets - hips, dim=-1)
+    along = (span**2 + thigh**2 - shin**2) / (2 * span)
+    outwards = normalize(torch.linalg.cross(axes, hinges), dim=-1)
+    new_thighs = along * axes + (thigh**2 - along**2).clamp_min(0).sqrt() * outwards
+
+    rotations = poses.rotations.clone()
+    rotations[:, THIGHS] = swing(knees - hips, new_thighs) @ rotations[:, THIGHS]
+    rotations[:, KNEES] = swing(ankles - knees, span * axes - new_thighs) @ rotations[:, KNEES]
+    return Poses(rotations, poses.root_positions)
+
+
+def bend_toes(poses: Poses, rest_joints: Tensor) -> Poses:
+    """Toes lie along the floor when the heel lifts, and straighten as the foot leaves it."""
+    feet = poses.rotations[:, ANKLES]
+    heights = sole_points(poses, rest_joints)[:, :, 1, 2].clamp_min(0)
+    pitches = torch.atan2(feet[..., 2, 1], feet[..., 2, 2])  # positive with the toes pointing down
+    room = (heights / _TOE_LENGTH).clamp_max(1) * torch.pi / 2
+    bends = smooth((pitches - room).clamp(0, 1.1) * feet[..., 2, 1].clamp(0, 0.1) * 10, 0.7)
+    rotations = poses.rotations.clone()
+    rotations[:, TOES] = feet @ roma.rotvec_to_rotmat(pad(-bends[..., None], (0, 2)))
+    return Poses(rotations, poses.root_positions)

@@ -1,0 +1,1 @@
+"""Captioned motion capture, retargeted to the reference skeleton and worded for training."""

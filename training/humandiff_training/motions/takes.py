@@ -1,0 +1,167 @@
+"""The captioned motions that the denoiser learns from, and their files."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import roma
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from humandiff.errors import HumanDiffError
+from humandiff.files import atomic_path, make_folder
+from humandiff.rigged.footlock import bend_toes, detect_contacts, lock_feet, sole_points
+from humandiff.rigged.motion_features import MOVING_JOINTS, decode, encode
+from humandiff.rigged.poses import Poses
+from humandiff.rotations import make_continuous
+from humandiff.skeleton import JOINT, JOINT_NAMES
+from humandiff.skinning import Motion
+from humandiff_training.motions.actions import Action, describe, swap_sides
+from humandiff_training.motions.extension import repeat, settle
+
+SHORTEST_TAKE = 320  # frames: two and a half training windows, and over ten seconds
+_VERSION = 1
+_LABELS = ("file", "action", "description", "split")
+_STEPS_PER_UNIT = 2048  # stored precision: half a milliradian, and half a millimetre
+
+
+def _other_side(name: str) -> int:
+    for one, other in (("Left", "Right"), ("Right", "Left"), ("L", "R"), ("R", "L")):
+        if name.startswith(one) and other + name[len(one) :] in JOINT:
+            return JOINT[other + name[len(one) :]]
+    return JOINT[name]
+
+
+OTHER_SIDE = [_other_side(name) for name in JOINT_NAMES]
+
+
+def mirror(motion: Motion) -> Motion:
+    rotations = motion.rotations[:, OTHER_SIDE] * torch.tensor([1.0, 1.0, -1.0, -1.0])
+    return Motion(rotations, motion.root_positions * torch.tensor([-1.0, 1.0, 1.0]))
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    file: str
+    action: str
+    description: str
+    split: str  # "train", "validation" or "test"
+    captured: Motion  # the span as it was recorded, on the reference skeleton
+    rest_joints: Tensor  # [J, 3], metres
+
+    @cached_property
+    def kind(self) -> Action:
+        return describe(self.action, self.description)
+
+    @property
+    def family(self) -> str:
+        return self.kind.family
+
+    @cached_property
+    def features(self) -> Tensor:  # [T, FEATURES]
+        """The span made to last `SHORTEST_TAKE` frames or more, with its feet locked."""
+        poses = Poses.from_motion(self.captured)
+        features = encode(poses, detect_contacts(sole_points(poses, self.rest_joints)), self.rest_joints)
+        if len(features) < SHORTEST_TAKE:
+            features = (settle if self.kind.ends else repeat)(features, SHORTEST_TAKE)
+        poses, contacts = decode(features, self.rest_joints)
+        return encode(lock_feet(poses, contacts, self.rest_joints), contacts, self.rest_joints)
+
+    @cached_property
+    def motion(self) -> Motion:
+        """`features` as poses, starting at the origin and facing −Y."""
+        return bend_toes(decode(self.features, self.rest_joints)[0], self.rest_joints).to_motion()
+
+    def mirrored(self) -> "Take":
+        description = swap_sides(self.description)
+        return Take(self.file, self.action, description, self.split, mirror(self.captured), self.rest_joints)
+
+
+class Takes:
+    """Take 2i is span i of captions.csv, and take 2i + 1 is its mirror image."""
+
+    def __init__(self, originals: Sequence[Take]) -> None:
+        self.rest_joints = originals[0].rest_joints
+        self._takes = [each for take in originals for each in (take, take.mirrored())]
+
+    def __len__(self) -> int:
+        return len(self._takes)
+
+    def __getitem__(self, index: int) -> Take:
+        return self._takes[index]
+
+    def __iter__(self) -> Iterator[Take]:
+        return iter(self._takes)
+
+    def weights(self, split: str | None = None) -> list[float]:
+        """How often to draw each take, summing to 1. An action's share does not depend on how many takes it has.
+
+        With a `split`, the other splits' takes have weight 0.
+        """
+        return self._shares([take.kind.weight * (split in (None, take.split)) for take in self])
+
+    def unprompted_weights(self, split: str | None = None) -> list[float]:
+        """The same for captions that name no action: the calm takes alone, or all where none is calm."""
+        calm = [take.kind.unprompted * (split in (None, take.split)) for take in self]
+        return self._shares(calm) if any(calm) else self.weights(split)
+
+    def _shares(self, action_weights: list[float]) -> list[float]:
+        # A longer span has more to teach, though not in proportion.
+        sizes = [len(take.captured) ** 0.5 * take.kind.share for take in self]
+        totals: dict[str, float] = defaultdict(float)
+        for take, size, weight in zip(self, sizes, action_weights, strict=True):
+            totals[take.action] += size * (weight > 0)
+        shares = [w and w * size / totals[t.action] for t, size, w in zip(self, sizes, action_weights, strict=True)]
+        total = sum(shares) or 1.0
+        return [share / total for share in shares]
+
+    def save(self, folder: Path) -> None:
+        originals = self._takes[::2]
+        quats = torch.cat([take.captured.rotations[:, MOVING_JOINTS] for take in originals])
+        roots = torch.cat([take.captured.root_positions for take in originals])
+        tensors = {
+            "rotation_steps": _pack(roma.unitquat_to_rotvec(quats.roll(-1, -1))).short(),
+            "root_steps": _pack(roots),
+            "rest_joints": self.rest_joints.contiguous(),
+        }
+        rows = [{"frames": len(take.captured)} | {key: getattr(take, key) for key in _LABELS} for take in originals]
+        make_folder(folder)
+        with atomic_path(folder / "takes.safetensors") as path:
+            path.write_bytes(save(tensors))
+        with atomic_path(folder / "takes.json") as path:
+            path.write_text(json.dumps({"version": _VERSION, "takes": rows}, indent=1))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Takes":
+        try:
+            index = json.loads((folder / "takes.json").read_text())
+            if index["version"] != _VERSION:
+                raise ValueError(f"version {index['version']} is not {_VERSION}")
+            tensors = load_file(folder / "takes.safetensors")
+            roots, lengths = _unpack(tensors["root_steps"]), [row["frames"] for row in index["takes"]]
+            quats = torch.tensor([1.0, 0.0, 0.0, 0.0]).repeat(len(roots), len(JOINT_NAMES), 1)
+            quats[:, MOVING_JOINTS] = roma.rotvec_to_unitquat(_unpack(tensors["rotation_steps"])).roll(1, -1)
+            motions = map(Motion, map(make_continuous, quats.split(lengths)), roots.split(lengths))
+            return cls(
+                [
+                    Take(**{key: row[key] for key in _LABELS}, captured=motion, rest_joints=tensors["rest_joints"])
+                    for row, motion in zip(index["takes"], motions, strict=True)
+                ]
+            )
+        except (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:
+            raise HumanDiffError(f"Cannot read the motions in {folder} ({error}). Build the data set again.") from error
+
+
+def _pack(values: Tensor) -> Tensor:  # [T, ...] -> [..., T], int32
+    """Each channel's changes from frame to frame are small numbers, which compress well."""
+    levels = (values * _STEPS_PER_UNIT).round().int().movedim(0, -1)
+    return levels.diff(prepend=torch.zeros_like(levels[..., :1])).contiguous()
+
+
+def _unpack(changes: Tensor) -> Tensor:
+    return (changes.cumsum(-1) / _STEPS_PER_UNIT).movedim(-1, 0).contiguous()
