@@ -1,4 +1,8 @@
-"""Optimal transport between equally many points and targets: the paper's section 3.2."""
+"""Optimal transport between equally many points and targets: the paper's section 3.2.
+
+The fast route pairs them roughly by median splits, then sweeps: it cuts the pairs into blocks of neighbours, along new
+directions each time, and solves each block exactly. No sweep can raise the cost.
+"""
 
 import numpy as np
 import ot
@@ -6,8 +10,10 @@ from scipy.spatial.distance import cdist
 
 from humandiff.errors import HumanDiffError
 
-_BLOCK = 256  # the most pairs that the fast route solves at once
-_SWEEPS = 5
+MAX_EXACT = 32**3  # the exact solver's memory grows with the square of this
+_ALWAYS_EXACT = 1000  # up to here, sweeping saves no time
+_BLOCK = 256  # the most pairs in a block
+_MIN_GAIN = 0.002  # the share of the cost that a sweep must save to earn another
 
 
 def cube_grid(side: int) -> np.ndarray:  # [side³, 3], x slowest, from −0.5 to 0.5 inclusive
@@ -22,44 +28,47 @@ def assign(points: np.ndarray, targets: np.ndarray, exact: bool = False) -> np.n
         raise HumanDiffError(f"Cannot match {list(points.shape)} to {list(targets.shape)}. Give two [N, 3] arrays.")
     if not (np.isfinite(points).all() and np.isfinite(targets).all()):
         raise HumanDiffError("Cannot match points that are not finite. Remove the NaNs and infinities.")
-    if exact or len(points) <= 2 * _BLOCK:
+    if exact and len(points) > MAX_EXACT:
+        raise HumanDiffError(f"The exact solver takes at most {MAX_EXACT} points. Use the fast route.")
+    if len(points) == 0:
+        return np.empty(0, np.int64)
+    if exact or len(points) <= _ALWAYS_EXACT:
         return _solve(points, targets)
-    order = np.empty(len(points), np.int64)
-    axes = np.eye(3)
-    rng = np.random.default_rng(0)
-    _split(points, targets, np.arange(len(points)), np.arange(len(points)), order)
-    for _ in range(_SWEEPS):
-        axes = np.linalg.qr(rng.normal(size=(3, 3)))[0]
-        for block in _blocks((points[order] + targets) @ axes, np.arange(len(points))):
+    return _sweep_until_settled(_standardise(points), _standardise(targets))
+
+
+def _sweep_until_settled(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    slots, order = np.arange(len(points)), np.empty(len(points), np.int64)
+    for rows, block in _split([points, targets], [slots, slots]):
+        order[block] = rows[_solve(points[rows], targets[block])]
+    directions = np.random.default_rng(0)
+    previous = np.inf
+    while (cost := np.square(points[order] - targets).sum()) < (1 - _MIN_GAIN) * previous:
+        axes = np.linalg.qr(directions.normal(size=(3, 3)))[0]
+        for (block,) in _split([(points[order] + targets) @ axes], [slots]):
             order[block] = order[block][_solve(points[order[block]], targets[block])]
+        previous = cost
     return order
 
 
-def _split(points: np.ndarray, targets: np.ndarray, rows: np.ndarray, slots: np.ndarray, order: np.ndarray) -> None:
-    if len(rows) <= 1:
-        order[slots] = rows
-        return
-    axis = (points[rows].std(0) * targets[slots].std(0)).argmax()
-    halves = (
-        np.array_split(rows[points[rows, axis].argsort()], 2),
-        np.array_split(slots[targets[slots, axis].argsort()], 2),
-    )
-    for half in zip(*halves, strict=True):
-        if len(half[0]) <= _BLOCK:
-            order[half[1]] = half[0][_solve(points[half[0]], targets[half[1]])]
-        else:
-            _split(points, targets, *half, order)
-
-
-def _blocks(positions: np.ndarray, slots: np.ndarray) -> list[np.ndarray]:
-    if len(slots) <= _BLOCK:
-        return [slots]
-    ranked = slots[positions[slots, positions[slots].std(0).argmax()].argsort()]
-    return [block for half in np.array_split(ranked, 2) for block in _blocks(positions, half)]
+def _split(clouds: list[np.ndarray], rows: list[np.ndarray]) -> list[list[np.ndarray]]:
+    """Halve each cloud's rows at its median on a shared axis, down to blocks. A block lists its rows of each cloud."""
+    if len(rows[0]) <= _BLOCK:
+        return [rows]
+    parts = [cloud[some] for cloud, some in zip(clouds, rows, strict=True)]
+    axis = np.prod([part.std(0) for part in parts], axis=0).argmax()
+    ranked = [some[part[:, axis].argsort(kind="stable")] for part, some in zip(parts, rows, strict=True)]
+    middle = len(rows[0]) // 2
+    return _split(clouds, [some[:middle] for some in ranked]) + _split(clouds, [some[middle:] for some in ranked])
 
 
 def _solve(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    if len(points) == 0:
-        return np.empty(0, np.int64)
     ones = np.ones(len(points))
-    return ot.emd(ones, ones, cdist(targets, points, "sqeuclidean"), numItermax=2**62).argmax(1)
+    costs = cdist(_standardise(targets), _standardise(points), "sqeuclidean")
+    return ot.emd(ones, ones, costs, numItermax=2**62, center_dual=False, check_marginals=False).argmax(1)
+
+
+def _standardise(cloud: np.ndarray) -> np.ndarray:
+    """Moving or evenly scaling a cloud leaves the best order as it is, and the solver finds it sooner."""
+    centred = cloud - cloud.mean(0)
+    return centred / (centred.std() or 1.0)

@@ -18,9 +18,10 @@ Lanes = Any
 
 TILE, BLOCK = 32, 4  # pixels a side
 _BLOCKS = TILE // BLOCK  # a side
-_CENTRES = np.float32([np.arange(LANES) % BLOCK, np.arange(LANES) // BLOCK]) + np.float32(0.5)  # u and v in a block
+_CENTRES = (np.indices((BLOCK, BLOCK))[::-1].reshape(2, LANES) + 0.5).astype(np.float32)  # u and v in a block
 _HALF_LOG2_E = np.float32(0.5 / math.log(2))
 _ROUNDER = 1.5 * 2**23 + 127  # adding it rounds a float32, and leaves the biased exponent of 2^that in the low bits
+# The coefficients of 2^x from −0.5 to 0.5, as exact as a float32 is.
 _EXP2 = tuple(np.polynomial.Chebyshev.interpolate(np.exp2, 5, [-0.5, 0.5]).convert(kind=np.polynomial.Polynomial).coef)
 
 
