@@ -8,7 +8,7 @@ import torch
 from PIL import Image, ImageSequence
 
 from figures import posed_clip, walking_clip
-from humandiff import HumanDiffError, render
+from humandiff import Clip, HumanDiffError, render
 from humandiff.rendering.framing import CameraPath
 from humandiff.video import Studio, render_clip
 
@@ -19,10 +19,15 @@ def rising(turns, heights):
     return posed_clip(turns, torch.stack([STILL, STILL, heights], dim=-1), count=3000)
 
 
+class WithoutRig(Clip):
+    joint_positions = None
+
+
 ACTIONS = {
     "run": lambda: walking_clip(60, count=3000, speed=5),
     "jump": lambda: rising({"LeftArm": -3 * RAMP, "RightArm": -3 * RAMP}, (0.6 - 20 * (RAMP - 0.8) ** 2).clamp_min(0)),
     "lie down": lambda: rising({"Hips": -math.pi / 2 * RAMP}, -0.8 * RAMP**2),
+    "run without a rig": lambda: WithoutRig(**vars(ACTIONS["run"]())),
     "one frame": lambda: walking_clip(1, count=3000),
 }
 
