@@ -9,12 +9,14 @@ from pathlib import Path
 
 from humandiff.errors import HumanDiffError
 
+STAGING_PREFIX = ".humandiff-"
+
 
 @contextmanager
 def staging_folder(target: Path) -> Iterator[Path]:
     """Yield a temporary folder beside `target`, so that moving its files into place is atomic."""
     try:
-        folder = Path(tempfile.mkdtemp(prefix=".humandiff-", dir=target.parent))
+        folder = Path(tempfile.mkdtemp(prefix=STAGING_PREFIX, dir=target.parent))
         try:
             yield folder
         finally:

@@ -16,6 +16,8 @@ def track(items: Iterable[T], description: str, total: int, completed: int = 0) 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
         bar = progress.add_task(description, total=total, completed=completed)
+        if total and not console.is_terminal:
+            console.print(description, markup=False, highlight=False)
         for done, item in enumerate(items, start=completed + 1):
             yield item
             progress.advance(bar)

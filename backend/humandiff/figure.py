@@ -1,0 +1,40 @@
+"""A standing person as a cube of Gaussians whose colours are still to be dyed."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from humandiff.gaussians import Gaussians
+from humandiff.rotations import matrices_from_axes, matrices_to_quats
+from humandiff.skinning import Rig
+
+CUBE_SIDE = 24
+GAUSSIANS = CUBE_SIDE**3
+# A palette has one sRGB colour for each. Tinting by a palette spares the codec from learning every colour of
+# every garment.
+DYES = ("skin", "eyes", "hair", "top", "bottom", "outer", "shoes", "hat")
+# Where the six numbers of a symmetric matrix stand in it.
+SYMMETRIC_ROWS, SYMMETRIC_COLUMNS = [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]
+_SYMMETRIC_LAYOUT = [0, 3, 4, 3, 1, 5, 4, 5, 2]
+_THINNEST = 2e-4  # metres
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    means: Tensor  # [N, 3], metres
+    spreads: Tensor  # [N, 6], metres: the covariance's square root, which unlike a quaternion blends linearly
+    opacities: Tensor  # [N]
+    albedo: Tensor  # [N, 3], multiplies the dye; includes ambient occlusion
+    dyes: Tensor  # [N, 8], how much of each dye; what is left of 1 is white
+    weights: Tensor  # [N, J], skin weights
+    rest_joints: Tensor  # [J, 3], metres
+
+    def rig(self) -> Rig:
+        return Rig.from_dense(self.rest_joints, self.weights)
+
+    def gaussians(self, palette: Tensor) -> Gaussians:  # palette: [8, 3], sRGB
+        scales, axes = torch.linalg.eigh(self.spreads[:, _SYMMETRIC_LAYOUT].view(-1, 3, 3))  # thinnest first
+        quats = matrices_to_quats(matrices_from_axes(axes[:, :, 2], axes[:, :, 1]))
+        colors = self.albedo * (1 + self.dyes @ (palette - 1))
+        return Gaussians(self.means, quats, scales.flip(-1).clamp_min(_THINNEST), self.opacities, colors.clamp(0, 1))

@@ -1,0 +1,111 @@
+"""`humandiff dataset build`: every step leaves whole files, so a killed build goes on where it stopped."""
+
+import hashlib
+import json
+import multiprocessing
+import os
+import random
+import shutil
+from collections.abc import Callable, Sequence
+from multiprocessing.pool import Pool
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from humandiff.errors import HumanDiffError
+from humandiff.figure import GAUSSIANS
+from humandiff.files import atomic_path, make_folder
+from humandiff_training import dataset
+from humandiff_training.captioning import Captioner
+from humandiff_training.folders import claim_folder
+from humandiff_training.motions.build import build_takes
+from humandiff_training.motions.captions import read_spans
+from humandiff_training.motions.takes import Takes
+from humandiff_training.progress import track
+from humandiff_training.wardrobe.body import reference_body
+from humandiff_training.wardrobe.catalog import Asset, read_catalog
+from humandiff_training.wardrobe.parts import SIZES
+from humandiff_training.wardrobe.people import Person, draw_person
+from humandiff_training.wardrobe.workshop import Order, Workshop, templates_for
+
+FEWEST_FIGURES, MOST_FIGURES = 8, 1_000_000
+_FIGURE_BYTES = 33 * GAUSSIANS
+_MOST_WORKERS = 8  # each holds about 1.5 GB
+
+_workshop: Workshop  # a worker process's own
+
+
+def build_dataset(wardrobe: Path, motions: Path, folder: Path, figures: int, seed: int) -> None:
+    if not FEWEST_FIGURES <= figures <= MOST_FIGURES:
+        raise HumanDiffError(f"Cannot build {figures} figures. Ask for {FEWEST_FIGURES} to {MOST_FIGURES:,}.")
+    assets = read_catalog(wardrobe)
+    sources = json.dumps([[(a.name, a.description) for a in assets], repr(read_spans(motions / "captions.csv"))])
+    settings = {"figures": figures, "seed": seed, "sources": hashlib.sha256(sources.encode()).hexdigest()[:16]}
+    with claim_folder(folder, "build.json", settings):
+        shards = range(-(-figures // dataset.SHARD_SIZE))
+        missing = [shard for shard in shards if not dataset.shard_path(folder, shard).exists()]
+        if not missing and (folder / dataset.INDEX).exists():
+            return
+        needed = len(missing) * min(dataset.SHARD_SIZE, figures) * _FIGURE_BYTES
+        if needed > shutil.disk_usage(folder).free:
+            raise HumanDiffError(f"{folder} needs {needed / 1e9:.1f} GB. Free some space, or lower --figures.")
+        people = [draw_person(assets, random.Random(f"person {seed} {index}")) for index in range(figures)]
+        voxel_order = _make_files(folder, assets, people, motions, missing)
+        captioner = Captioner(Takes.load(folder))
+        entries = [captioner.entry(p.look, random.Random(f"entry {seed} {index}")) for index, p in enumerate(people)]
+        voxels = np.split(np.argsort(voxel_order), np.cumsum(list(SIZES.values()))[:-1])
+        with atomic_path(folder / "wardrobe-credits.csv") as temporary:
+            shutil.copyfile(wardrobe / "catalog.csv", temporary)
+        dataset.write_index(folder, entries, {p: v.tolist() for p, v in zip(SIZES, voxels, strict=True)}, settings)
+        shutil.rmtree(folder / "pieces")
+
+
+def _make_files(
+    folder: Path, assets: Sequence[Asset], people: Sequence[Person], motions: Path, shards: Sequence[int]
+) -> np.ndarray:
+    """Write the takes and the figures' `shards`, and return the slot of each voxel."""
+    for _ in track([0], "Loading anny (two minutes the first time)", 1):
+        reference_body()
+    arguments = (folder / "pieces", assets, templates_for(people))
+    workshop = Workshop(*arguments)
+    make_folder(workshop.folder)
+    workers = min(os.cpu_count() or 1, _MOST_WORKERS)
+    with multiprocessing.get_context("spawn").Pool(workers, _open_workshop, arguments) as pool:
+        takes = pool.apply_async(_write_takes, (motions, folder))
+        outfits = dict.fromkeys(order for person in people for order in person.outfit.items())
+        for description, orders in (("Making templates", workshop.templates.values()), ("Tailoring", outfits)):
+            _run(pool, description, _make_piece, [order for order in orders if not workshop.path(order).exists()])
+            takes.get()
+        voxel_order, size = workshop.voxel_order(), dataset.SHARD_SIZE
+        jobs = [(dataset.shard_path(folder, i), people[i * size : (i + 1) * size], voxel_order) for i in shards]
+        _run(pool, "Dressing figures", _write_shard, jobs)
+    return voxel_order
+
+
+def _run(pool: Pool, description: str, function: Callable[[Any], None], jobs: Sequence[Any]) -> None:
+    for _ in track(pool.imap_unordered(function, jobs), description, len(jobs)):
+        pass
+
+
+def _open_workshop(folder: Path, assets: Sequence[Asset], templates: dict[str, Order]) -> None:
+    global _workshop
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+    _workshop = Workshop(folder, assets, templates)
+
+
+def _write_takes(motions: Path, folder: Path) -> None:
+    if not (folder / "takes.json").exists():
+        build_takes(motions, reference_body().joints).save(folder)
+
+
+def _make_piece(order: Order) -> None:
+    _workshop.make(order)
+
+
+def _write_shard(job: tuple[Path, Sequence[Person], np.ndarray]) -> None:
+    path, people, voxel_order = job
+    dataset.write_shard(path, _workshop.assemble(people, voxel_order))

@@ -1,0 +1,119 @@
+"""Drawing a random adult and what they wear."""
+
+import random
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from humandiff_training.looks.look import Item, Look, choose
+from humandiff_training.looks.vocabulary import BALD
+from humandiff_training.wardrobe.body import YOUNGEST_ADULT
+from humandiff_training.wardrobe.catalog import Asset
+
+_AGES = {"young": (YOUNGEST_ADULT, 0.74), "middle-aged": (0.8, 0.87), "elderly": (0.93, 1.0)}
+_AGE_SHARES = {"young": 0.55, "middle-aged": 0.28, "elderly": 0.17}
+# Ranges of anny's weight and muscle.
+_BUILDS = {
+    "slim": ((0.1, 0.35), (0.25, 0.55)),
+    "average": ((0.42, 0.68), (0.35, 0.65)),
+    "muscular": ((0.5, 0.75), (0.85, 1.0)),
+    "heavy": ((0.88, 1.0), (0.05, 0.4)),
+}
+_BUILD_SHARES = {"slim": 0.22, "average": 0.48, "muscular": 0.13, "heavy": 0.17}
+_HEIGHTS = {"short": (0.25, 0.31), "average": (0.33, 0.42), "tall": (0.44, 0.5)}  # about 1.5 to 1.9 m
+_STATURE_SHARES = {"short": 0.2, "average": 0.6, "tall": 0.2}
+_SKIN_TONES = {"african": (0.52, 1.0), "asian": (0.08, 0.62), "caucasian": (0.0, 0.55), "": (0.0, 1.0)}
+_TOO_BIG_FOR_A_HAT = ("afro", "bun", "ponytail", "braid")
+
+
+@dataclass(frozen=True)
+class Person:
+    look: Look
+    phenotype: dict[str, float]  # anny's parameters
+    outfit: dict[str, tuple[Asset, ...]]  # by part, innermost first
+    paints: tuple[Asset, ...]  # the face's skin and eyebrows
+
+
+def inner_top(assets: Sequence[Asset]) -> Asset:
+    """What jackets and coats are worn over."""
+    tops = [asset for asset in assets if asset.slot == "top"]
+    return max(tops, key=lambda top: (top.is_a("t-shirt"), not top.is_cropped, top.made_for == "any"))
+
+
+def draw_person(assets: Sequence[Asset], rng: random.Random) -> Person:
+    sex, age = rng.choice(("female", "male")), choose(_AGE_SHARES, rng)
+    build, stature = choose(_BUILD_SHARES, rng), choose(_STATURE_SHARES, rng)
+
+    def pick(slot: str, favour: Callable[[Asset], float] = lambda asset: 1.0) -> tuple[Asset, ...]:
+        options = [asset for asset in assets if asset.slot == slot]
+        weights = [_suitability(asset, sex) * favour(asset) + 1e-12 for asset in options]
+        return tuple(rng.choices(options, weights)) if options else ()
+
+    outfit = _draw_clothes(assets, sex, pick, rng)
+    outfit["feet"] = pick("shoes")
+    if sex == "female" or rng.random() > (0.2 if age == "elderly" else 0.08):
+        outfit["hair"] = pick("hair", lambda hair: 3 if sex == "male" and hair.is_a("short") else 1)
+    if rng.random() < 0.12 and not any(hair.is_a(*_TOO_BIG_FOR_A_HAT) for hair in outfit.get("hair", ())):
+        outfit["hat"] = pick("hat")
+    if rng.random() < 0.12:
+        outfit["glasses"] = pick("accessory")
+    if sex == "male" and rng.random() < 0.25:
+        outfit["beard"] = pick("facial_hair")
+    outfit = {part: worn for part, worn in outfit.items() if worn}
+
+    ancestry = rng.choice(("african", "asian", "caucasian"))
+    (skin,) = pick(
+        "skin", lambda skin: (1 if age in skin.description else 1e-4) * (1 if ancestry in skin.name else 1e-4)
+    )
+    ancestry = ancestry if f"_{ancestry}" in f"_{skin.name}" else ""
+    items = {"hair": Item(BALD), "eyes": Item("eyes")}
+    items |= {slot: item for worn in outfit.values() for asset in worn for slot, item in asset.items().items()}
+    look = Look(sex, age, build, stature, ancestry, round(rng.uniform(*_SKIN_TONES[ancestry]), 3), items)
+    return Person(look.recoloured(rng), _draw_phenotype(look, rng), outfit, (skin, *pick("eyebrows")))
+
+
+def _suitability(asset: Asset, sex: str) -> float:
+    if asset.made_for in (sex, "any"):
+        return 1.0
+    if asset.slot == "skin":
+        return 1e-9
+    if sex == "female":
+        return 0.7 if asset.is_a("suit jacket", "shirt", "trousers", "jacket", "overalls", "short") else 0.1
+    return 0.6 if asset.is_a("jacket", "coat", "cardigan", "boots", "ponytail") else 0.15 * asset.is_a("long", "bun")
+
+
+def _draw_clothes(
+    assets: Sequence[Asset], sex: str, pick: Callable[..., tuple[Asset, ...]], rng: random.Random
+) -> dict[str, tuple[Asset, ...]]:
+    style = rng.random()
+    if style < (0.33 if sex == "female" else 0.07):
+        full = pick("full")
+        if full and _suitability(full[0], sex):
+            return {"upper": full, "lower": full}
+    outer = pick("outer") if style > 0.85 else ()
+    upper = (inner_top(assets), *outer) if outer else pick("top", lambda top: 1 + top.is_a("suit jacket", "sweater"))
+
+    def goes_with(bottom: Asset) -> float:
+        if upper[-1].is_a("coat", "tunic", "suit jacket", "jacket") and re.search(
+            "flared|full|pleated|A-line|wide|disco", bottom.description
+        ):
+            return 0.0  # it would stand out through the hem
+        return 25.0 if upper[-1].is_a("suit jacket") and bottom.source == upper[-1].source else 1.0
+
+    return {"upper": upper, "lower": pick("bottom", goes_with)}
+
+
+def _draw_phenotype(look: Look, rng: random.Random) -> dict[str, float]:
+    weight, muscle = _BUILDS[look.build]
+    mixing = {name: rng.uniform(0, 0.2) + (name == look.ancestry) for name in ("african", "asian", "caucasian")}
+    return {
+        "gender": abs((look.sex == "female") - rng.uniform(0, 0.03)),
+        "age": rng.uniform(*_AGES[look.age]),
+        "weight": rng.uniform(*weight),
+        "muscle": rng.uniform(*muscle) * (0.8 if look.sex == "female" else 1),
+        "height": rng.uniform(*_HEIGHTS[look.stature]) - 0.02 * (look.sex == "male"),
+        "proportions": rng.uniform(0, 0.45),
+        "cupsize": rng.uniform(0.55, 0.8),
+        "firmness": 0.7,
+        **{name: share / sum(mixing.values()) for name, share in mixing.items()},
+    }

@@ -1,0 +1,278 @@
+"""Turning the meshes that dress one part of the reference body into that part's Gaussians."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from humandiff.figure import DYES
+from humandiff.skeleton import JOINT
+from humandiff_training.wardrobe.anatomy import ARM_JOINTS, HAND_JOINTS, anatomy, by_majority, depths_inside
+from humandiff_training.wardrobe.body import reference_body
+from humandiff_training.wardrobe.catalog import Asset
+from humandiff_training.wardrobe.clustering import cluster, mean_operator, without_outliers
+from humandiff_training.wardrobe.dyeing import bleach
+from humandiff_training.wardrobe.meshes import Mesh, read_mesh
+from humandiff_training.wardrobe.parts import SECTIONS, SIZES
+from humandiff_training.wardrobe.pieces import Piece, barycentric_operator, fit_shape
+from humandiff_training.wardrobe.rays import Scene, unit
+from humandiff_training.wardrobe.samples import Samples, join, sample_surface, smoothstep
+from humandiff_training.wardrobe.weights import hair_weights, skirt_stretch, skirt_weights
+
+SKIN = 0  # the body's place among a piece's meshes
+# Metres between samples, for some 25 to a Gaussian.
+_SPACING = {"upper": 0.003, "lower": 0.0032, "hands": 0.002, "feet": 0.003, "hair": 0.0025, "hat": 0.003}
+_FINE_SPACING = 0.001
+# How much a cluster's deviation is widened, so that neighbours overlap into an opaque surface. Pinholes show most
+# in the face, which has dark hair behind it.
+_OVERLAP = {"face": 2.35, "glasses": 1.7, "hands": 1.9}
+_HEM_WIDTH = 0.015
+_TUCK = 0.012  # metres of a covered layer that stay, so that no gap opens at a hem
+_DYE_OF_SLOT = {"full": "top", "facial_hair": "hair", "accessory": "hat"}
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """A piece with the samples that it came from."""
+
+    piece: Piece
+    samples: Samples
+    labels: np.ndarray  # [S], each sample's Gaussian
+    shade: np.ndarray  # [S]
+
+
+def skin_part(body: Mesh) -> np.ndarray:
+    """The part that each of the body's faces belongs to."""
+    weights, heights = reference_body().weights[body.faces].mean(1), body.vertices()[body.faces, 2].mean(1)
+    tests = {
+        "face": weights[:, JOINT["Head"]] > 0.5,
+        "hands": weights[:, HAND_JOINTS].sum(1) > 0.5,
+        "feet": heights < anatomy().ankle,
+        "lower": heights < anatomy().hip,
+    }
+    return np.select(list(tests.values()), list(tests), "upper")
+
+
+def tailor(part: str, assets: Sequence[Asset], body: Mesh) -> Piece:
+    """The Gaussians of `part` when it wears `assets`, innermost first."""
+    meshes = [body, *map(_worn_mesh, assets)]
+    spacing = _SPACING.get(part, _FINE_SPACING)
+    world = Scene(meshes)
+    layers = [_garment_samples(part, asset, meshes, index, spacing) for index, asset in enumerate(assets, start=1)]
+    hem = min((float(layer.points[:, 2].min()) for layer in layers), default=np.inf)
+    loose = any(asset.is_skirted for asset in assets) if part == "lower" else part == "upper" and hem < anatomy().crotch
+    for index in range(len(layers) - 1):
+        layers[index] = _uncovered(layers[index], Scene(meshes[index + 2 :]))
+
+    clothing = Scene(meshes[1:]) if assets else None
+    cover_heights = _cover_heights(part, clothing, loose)
+    if part == "hair":
+        layers.append(_scalp_cap(body, spacing, cover_heights))
+    elif part in ("upper", "lower", "hands", "feet"):
+        skin = sample_surface(body, SKIN, DYES.index("skin"), spacing, skin_part(body) == part)
+        if clothing is not None:
+            if part == "lower" and loose:
+                skin = _with_slip(skin, clothing, int(np.bincount(layers[0].dye).argmax()))
+            else:
+                skin = _uncovered(skin, clothing)
+            if part == "upper" and not any(asset.is_cropped for asset in assets):
+                _dye_undershirt(skin)
+        layers.append(skin)
+    return cut(part, meshes, join(layers), world, cover_heights, loose).piece
+
+
+def cut(
+    part: str, meshes: Sequence[Mesh], samples: Samples, world: Scene, cover_heights: np.ndarray, loose: bool = False
+) -> Cut:
+    """Light the samples, drop those that nothing can see, and cluster the rest."""
+    samples, shade = _lit(part, samples, world)
+    fitted = np.zeros((len(samples), len(JOINT)), np.float32)
+    for index, mesh in enumerate(meshes):
+        vertex_weights = (mesh.binding @ reference_body().weights).clip(0)
+        fitted += barycentric_operator(mesh, samples, samples.mesh == index) @ vertex_weights
+    on_arm = fitted[:, ARM_JOINTS].sum(1) > 0.5
+    labels = _cluster_sections(part, samples, on_arm, _hem_distances(part, samples, cover_heights, loose))
+    kept = without_outliers(samples.points, labels)
+    samples, shade, fitted, labels = samples[kept], shade[kept], fitted[kept], labels[kept]
+    mean = mean_operator(labels, SIZES[part])
+    points = mean @ samples.points
+    weights = mean @ fitted
+    on_skin = mean @ (samples.mesh == SKIN) > 0.5
+    shape = fit_shape(meshes, samples, labels, _OVERLAP.get(part, 2.0))
+    if part in ("hair", "hat", "beard", "glasses"):
+        weights = hair_weights(points if part == "hair" else np.full_like(points, np.inf))
+    elif loose:
+        weights = np.where(on_skin[:, None], weights, skirt_weights(points, weights))
+        # Skinning cannot stretch a Gaussian, so those that a stride pulls apart are deep enough to bridge the gap.
+        widths = shape.on(reference_body().vertices)[1][:, :3].sum(1) / 2
+        bridged = np.minimum(0.6 * skirt_stretch(points), 0.9) * widths * ~on_skin
+        shape = replace(shape, thickness=np.maximum(shape.thickness, bridged).astype(np.float32))
+    dye = np.zeros(SIZES[part], np.uint8)
+    dye[labels] = samples.dye
+    covered = np.isfinite(cover_heights)
+    piece = Piece(
+        shape,
+        albedo=(mean @ (samples.albedo * shade[:, None])).astype(np.float32),
+        dye=dye,
+        dye_strength=(mean @ samples.dye_strength).astype(np.float32),
+        weights=(weights / weights.sum(1, keepdims=True)).astype(np.float32),
+        on_skin=on_skin & (part != "hair"),
+        anchor=anatomy().nearest(points),
+        cover_heights=cover_heights.astype(np.float32),
+        cover_depths=depths_inside(anatomy().anchors, covered).astype(np.float32),
+    )
+    return Cut(piece, samples, labels, shade)
+
+
+def _worn_mesh(asset: Asset) -> Mesh:
+    """Socks are cut down to the ankle, where they suit shorts and dresses too."""
+    mesh = read_mesh(asset.folder)
+    if "socks" not in asset.description:
+        return mesh
+    low = mesh.vertices()[mesh.faces, 2].min(1) < anatomy().ankle + 0.02
+    return replace(mesh, faces=mesh.faces[low], uvs=mesh.uvs[low])
+
+
+def _garment_samples(part: str, asset: Asset, meshes: Sequence[Mesh], index: int, spacing: float) -> Samples:
+    mesh = meshes[index]
+    samples = sample_surface(mesh, index, DYES.index(_DYE_OF_SLOT.get(asset.slot, asset.slot)), spacing)
+    outward = anatomy().normals[anatomy().nearest(samples.points)]
+    samples.normals[(samples.normals * outward).sum(1) < 0] *= -1
+    if part == "glasses":
+        samples.dye_strength[:] = 0
+        return samples
+    if asset.is_two_garments:
+        samples.dye[_component_heights(mesh)[samples.faces] < anatomy().waist] = DYES.index("bottom")
+    garments = [samples[samples.dye == dye] for dye in np.unique(samples.dye)]
+    for garment in garments:
+        bleach(garment, asset.has_accents)
+    samples = join(garments)
+    if asset.slot == "full":
+        samples = samples[(samples.points[:, 2] < anatomy().hip + 0.04) == (part == "lower")]
+    return samples
+
+
+def _component_heights(mesh: Mesh) -> np.ndarray:
+    """For each face, the mean height of the connected piece of mesh that it is in."""
+    edges = (mesh.faces.ravel(), np.roll(mesh.faces, 1, 1).ravel())
+    count, labels = connected_components(coo_array((np.ones(len(edges[0])), edges), shape=(len(mesh.offsets),) * 2))
+    return (mean_operator(labels, count) @ mesh.vertices()[:, 2])[labels[mesh.faces[:, 0]]]
+
+
+def _cover_heights(part: str, clothing: Scene | None, loose: bool) -> np.ndarray:
+    body = anatomy()
+    heights = np.full(len(body.anchors), np.nan)
+    if clothing is None or part in ("beard", "glasses"):
+        return heights
+    x, y, z = body.anchors.T
+    allowed = np.ones(len(z), bool)
+    if part in ("hair", "hat"):  # the scalp: a fringe or a brim does not replace the face or ears behind it
+        eye = body.left_eye
+        allowed = (z > eye[2] + 0.035) | ((y > eye[1] + 0.105) & (z > body.head - 0.04))
+    elif loose:  # legs come out from under a skirt or coat when they move
+        allowed = z > body.crotch + 0.03
+    heights[allowed] = body.cover_heights(clothing, body.anchors[allowed], body.normals[allowed])
+    near = np.flatnonzero(allowed & (depths_inside(body.anchors, np.isnan(heights), 0.02) < 0.02))
+    covered = np.zeros(len(x), bool)
+    covered[near] = by_majority(body.anchors[near], np.isfinite(heights[near]))
+    return np.where(covered, np.nan_to_num(heights, nan=0.005), np.nan)
+
+
+def _uncovered(samples: Samples, cover: Scene) -> Samples:
+    """What `cover` leaves in sight, and a strip tucked under its edges."""
+    outward = anatomy().normals[anatomy().nearest(samples.points)]
+    heights = anatomy().cover_heights(cover, samples.points, outward)
+    covered = by_majority(samples.points, np.isfinite(heights))
+    depths = depths_inside(samples.points, covered, 1.01 * _TUCK)
+    sinking = np.where(covered, np.clip(0.005 - np.nan_to_num(heights, nan=1), 0, 0.02), 0)
+    samples.shifts = -outward * sinking[:, None]
+    return samples[depths <= _TUCK]
+
+
+def _with_slip(skin: Samples, skirt: Scene, dye: int) -> Samples:
+    """Legs under a skirt wear its colour, so that a knee that swings through it looks like more skirt."""
+    body = anatomy()
+    under = np.isfinite(skirt.distances(skin.points * [0, 0, 1], unit(skin.points * [1, 1, 0])))
+    depths = depths_inside(skin.points, by_majority(skin.points, under))
+    slip = (depths > 0.02) | (skin.points[:, 2] > body.crotch - 0.03)
+    skin.dye[slip], skin.albedo[slip], skin.importance[slip] = dye, 1.0, 0.2
+    skin.shifts = -0.008 * skin.normals * smoothstep(0, 0.04, depths)[:, None]
+    return skin
+
+
+def _dye_undershirt(skin: Samples) -> None:
+    """A short top over low trousers shows an undershirt, not a strip of skin."""
+    belly = (skin.points[:, 2] < anatomy().waist + 0.04) & (np.abs(skin.points[:, 0]) < 0.3)
+    skin.dye[belly], skin.albedo[belly] = DYES.index("top"), 1.0
+
+
+def _scalp_cap(body: Mesh, spacing: float, cover_heights: np.ndarray) -> Samples:
+    """Hair-coloured scalp, which fills the gaps between strands."""
+    cap = sample_surface(body, SKIN, DYES.index("hair"), spacing, body.vertices()[body.faces[:, 0], 2] > anatomy().neck)
+    cap = cap[np.isfinite(cover_heights[anatomy().nearest(cap.points)])]
+    cap.albedo[:], cap.shifts, cap.importance[:] = 0.85, 0.001 * cap.normals, 0.5
+    return cap
+
+
+def _lit(part: str, samples: Samples, world: Scene) -> tuple[Samples, np.ndarray]:
+    rng = np.random.default_rng(0)
+    seen, light = world.daylight(samples.points, samples.normals, rng)
+    # A fold's or a strand's outer side is not always the one that faces away from the body.
+    doubtful = np.flatnonzero((light < 0.3) & (samples.mesh != SKIN))
+    seen_behind, light_behind = world.daylight(samples.points[doubtful], -samples.normals[doubtful], rng)
+    seen[doubtful] |= seen_behind
+    light[doubtful] = np.maximum(light[doubtful], light_behind)
+    dark = np.flatnonzero(~seen | (light < 0.2))
+    if part in ("upper", "lower"):  # an armpit is dark but opens up; a lining has cloth right above it
+        outward = anatomy().normals[anatomy().nearest(samples.points[dark])]
+        gaps = world.distances(samples.points[dark], outward)
+        beyond = anatomy().normals[anatomy().nearest(samples.points[dark] + outward * gaps.clip(0, 1)[:, None])]
+        seen[dark] = (gaps > 0.04) | ((beyond * outward).sum(1) < 0)
+    if part != "face":
+        seen |= samples.mesh == SKIN
+    if part in ("feet", "hair", "hat"):  # soles, insides and under-layers need few Gaussians
+        samples.importance *= np.where(
+            (samples.points[:, 2] < 0.01) & (samples.normals[:, 2] < -0.5), 0.2, 0.15 + light
+        )
+    slip = (samples.mesh == SKIN) & (samples.dye != DYES.index("skin"))
+    light[slip] = np.maximum(light[slip], 0.55)
+    floor = np.where(samples.dye == DYES.index("skin"), 0.58 if part == "face" else 0.48, 0.36)
+    return samples[seen], (floor + (1.04 - floor) * light)[seen]
+
+
+def _hem_distances(part: str, samples: Samples, cover_heights: np.ndarray, loose: bool) -> np.ndarray:
+    """How far each sample is from where cloth ends, up to _HEM_WIDTH."""
+    distances = np.full(len(samples), _HEM_WIDTH)
+    if part not in ("upper", "lower") or np.isnan(cover_heights).all():
+        return distances
+    body, covered = anatomy(), np.isfinite(cover_heights)
+    edge = covered & (depths_inside(body.anchors, covered, 0.01) < 0.007)
+    if loose:  # its cover ends at the hips, where the cloth does not
+        edge &= body.anchors[:, 2] > body.crotch + 0.045
+        cloth = samples.mesh != SKIN
+        distances[cloth] = np.minimum(_HEM_WIDTH, samples.points[cloth, 2] - samples.points[cloth, 2].min())
+    hems = body.anchors[edge] + body.normals[edge] * cover_heights[edge, None]
+    return np.minimum(distances, KDTree(hems).query(samples.points, distance_upper_bound=_HEM_WIDTH)[0])
+
+
+def _cluster_sections(part: str, samples: Samples, on_arm: np.ndarray, hem_distances: np.ndarray) -> np.ndarray:
+    sides = np.where(samples.points[:, 0] > 0, "left", "right")
+    sections = {"upper": np.where(on_arm, sides, "trunk")}.get(part, sides)
+    labels, first = np.empty(len(samples), int), 0
+    for section, count in SECTIONS[part].items():
+        chosen = np.full(len(samples), True) if section == "all" else sections == section
+        members = samples[chosen]
+        # Differences of colour and of facing count like distance, so that clusters stop at edges and creases.
+        size = _SPACING.get(part, _FINE_SPACING) * np.sqrt(len(members) / count / np.median(members.importance))
+        facing = 0.0 if part in ("hair", "beard") else 0.3
+        tints = np.column_stack([members.albedo.mean(1), members.dye_strength])
+        features = np.column_stack([members.points + members.shifts, facing * size * members.normals, size * tints])
+        features = np.column_stack([features, 1.3 * hem_distances[chosen]])  # clusters lie along a hem, not across
+        importance = members.importance * np.where(hem_distances[chosen] < _HEM_WIDTH, 2.5, 1)
+        groups = members.dye + len(DYES) * (members.mesh == SKIN) * (part != "hair")
+        labels[chosen] = first + cluster(features, importance, groups, count)
+        first += count
+    return labels
