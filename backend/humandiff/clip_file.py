@@ -80,3 +80,15 @@ def _check(header: Header, arrays: Arrays) -> None:
             raise ValueError(f"{name} is not finite")
     if arrays["skin_joints"].min() < 0 or arrays["skin_joints"].max() >= sizes["J"]:
         raise ValueError("skin_joints names a joint that does not exist")
+
+
+def summary(path: str | Path) -> dict[str, Any]:
+    header, arrays = read(path)
+    frames = len(arrays["rotations"])
+    return {
+        **{name: header[name] for name in ("prompt", "seeds", "model", "deformation", "fps")},
+        "frames": frames,
+        "seconds": round(frames / header["fps"], 3),
+        "gaussians": len(arrays["means"]),
+        "joints": len(header["joint_names"]),
+    }

@@ -42,11 +42,6 @@ class TrainerSettings:
     checkpoint_every: int = 1000
     seed: int = 0
 
-    def __post_init__(self) -> None:
-        for name in ("steps", "batch_size", "learning_rate", "log_every", "checkpoint_every"):
-            if not getattr(self, name) > 0:
-                raise HumanDiffError(f"The setting {name} is {getattr(self, name)}. Make it positive.")
-
     def rate_at(self, step: int) -> float:
         decay = (1 + math.cos(math.pi * step / self.steps)) / 2
         rate = self.final_learning_rate + (self.learning_rate - self.final_learning_rate) * decay
@@ -76,8 +71,7 @@ def train(
         {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
     ]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
-    checkpoint = folder / "checkpoint.safetensors"
-    done = load_checkpoint(checkpoint, network, average, optimizer) if checkpoint.exists() else 0
+    done = load_checkpoint(folder, network, average, optimizer)
     generator = torch.Generator(device)
     mixed_precision = torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda")
     started = time.monotonic()
@@ -108,7 +102,7 @@ def train(
             with (folder / "log.jsonl").open("a") as log:
                 print(json.dumps({"step": step, "seconds": round(time.monotonic() - started, 1), **record}), file=log)
         if saving:
-            save_checkpoint(checkpoint, step, network, average, optimizer)
+            save_checkpoint(folder, step, network, average, optimizer)
             if preview is not None:
                 preview(average, folder / f"preview_{step:07d}.png")
     return average
