@@ -31,13 +31,16 @@ from humandiff.skeleton import JOINT
 
 _HEEL_BEHIND_ANKLE = 0.04  # metres
 _TOE_LENGTH = 0.07  # metres
+_HAND_LENGTH = 0.17  # metres
+_SWING_CLEARANCE = 0.03  # metres under a moving toe; any less reads as sliding
 _HOLD = 4000.0  # how much a planted foot's slip outweighs leaving the foot where it was
+_PRESS = 60.0  # how much a wrong height does
 _STIFFNESS = 15.0  # how much a bend in a correction's curve does
 _LONGEST_REACH = 0.998  # of the leg's length; at 1 the knee would pop
 _FLESH = {  # metres from a joint to the skin that would touch the floor
     **dict.fromkeys([JOINT["Hips"], JOINT["Spine"], JOINT["Spine1"], JOINT["Head"]], 0.09),
     **dict.fromkeys([*KNEES, *both_sides("Arm")], 0.045),
-    **dict.fromkeys([*both_sides("ForeArm"), *both_sides("Hand"), *both_sides("HandIndex1")], 0.02),
+    **dict.fromkeys([*both_sides("ForeArm"), *both_sides("Hand")], 0.035),
 }
 
 
@@ -82,19 +85,20 @@ def lock_feet(poses: Poses, contacts: Tensor, rest_joints: Tensor) -> Poses:
 
     # Slip that the feet share is the body's travel being wrong for these legs, so the body takes it back.
     shared = smooth(slips.sum(1), 6) / smooth(holding.sum(1, keepdim=True), 6).clamp_min(0.3)
-    poses = poses.moved(pad(-shared.cumsum(0), (0, 1, 1, 0)))
+    travel = pad(-shared.cumsum(0), (0, 1, 1, 0))
+    poses = poses.moved(travel)
     slips = slips - shared[:, None]
 
-    heights = points[..., 2].amin(-1)  # [T, 2]
-    shifts = torch.stack(
-        [_foot_shifts(slips[:, side], holding[:, side], heights[:, side], planted[:, side]) for side in (0, 1)], dim=1
-    )
-    shifts[..., 2] += envelope((-heights - shifts[..., 2]).clamp_min(0), 3)
+    shifts = torch.zeros(len(points), 2, 3)
+    for side in (0, 1):
+        shifts[:, side, :2] = _cancel_slip(slips[:, side], holding[:, side])
+        moved = points[:, side] + (travel + shifts[:, side])[:, None]
+        shifts[:, side, 2] = _fit_height(moved, planted[:, side])
     targets = poses.positions(rest_joints)[:, ANKLES] + shifts
     poses = _lower_to_reach(poses, targets, planted, rest_joints)
     poses = _reach(_lift_flesh(poses, rest_joints), targets, rest_joints)
     # Bending the legs can have put a knee under the floor.
-    return bend_toes(_lift_flesh(poses, rest_joints), rest_joints)
+    return bend_toes(_bend_wrists(_lift_flesh(poses, rest_joints), rest_joints), rest_joints)
 
 
 def _flatten_feet(poses: Poses, contacts: Tensor) -> Poses:
@@ -105,17 +109,30 @@ def _flatten_feet(poses: Poses, contacts: Tensor) -> Poses:
     return Poses(rotations, poses.root_positions)
 
 
-def _foot_shifts(slips: Tensor, holding: Tensor, heights: Tensor, planted: Tensor) -> Tensor:  # [T, 3], metres
-    """The smallest smooth shift of one foot that cancels its slip and its height while it is planted."""
-    hold, press = _HOLD * holding.double().numpy(), 0.05 * _HOLD * planted.double().numpy()
-    along = _stiff_bands(len(planted))
-    along[0] += np.pad(hold, (0, 1)) + np.pad(hold, (1, 0))
-    along[1, :-1] -= hold
+def _cancel_slip(slips: Tensor, holding: Tensor) -> Tensor:  # [T - 1, 2], [T - 1] -> [T, 2], metres
+    """The smallest smooth shift along the floor that keeps one foot still while it is held."""
+    hold = _HOLD * holding.double().numpy()
+    bands = _stiff_bands(len(hold) + 1)
+    bands[0] += np.pad(hold, (0, 1)) + np.pad(hold, (1, 0))
+    bands[1, :-1] -= hold
     pulls = np.diff(np.pad(hold[:, None] * slips.numpy(), ((1, 1), (0, 0))), axis=0)
-    down = _stiff_bands(len(planted))
-    down[0] += press
-    shifts = [solveh_banded(along, pulls, lower=True), solveh_banded(down, -press * heights.numpy(), lower=True)]
-    return torch.from_numpy(np.column_stack(shifts)).float()
+    return torch.from_numpy(solveh_banded(bands, pulls, lower=True))
+
+
+def _fit_height(points: Tensor, planted: Tensor) -> Tensor:  # [T, 2, 3], [T] -> [T], metres
+    """The smallest smooth lift that has one foot on the floor while it is planted, and clear of it while it swings."""
+    heights = points[..., 2].amin(-1)
+    speeds = torch.gradient(points[:, 1, :2], dim=0)[0].norm(dim=-1) * FPS
+    clearances = _SWING_CLEARANCE * ((speeds - 0.2) / 0.4).clamp(0, 1)
+    wanted = torch.where(planted, -heights, torch.maximum(-heights, clearances - points[:, 1, 2])).double().numpy()
+    pressed, lifts = planted.numpy(), np.zeros(len(planted))
+    for _ in range(3):  # a swinging foot is pushed only in the frames in which it is too low
+        pressed = pressed | (lifts < wanted)
+        bands = _stiff_bands(len(planted))
+        bands[0] += _PRESS * pressed
+        lifts = solveh_banded(bands, _PRESS * pressed * wanted, lower=True)
+    fitted = torch.from_numpy(lifts).float()
+    return fitted + envelope((-heights - fitted).clamp_min(0), 3)
 
 
 def _stiff_bands(frames: int) -> np.ndarray:  # [3, T]
@@ -155,6 +172,22 @@ def _reach(poses: Poses, targets: Tensor, rest_joints: Tensor) -> Poses:  # targ
     rotations = poses.rotations.clone()
     rotations[:, THIGHS] = swing(knees - hips, new_thighs) @ rotations[:, THIGHS]
     rotations[:, KNEES] = swing(ankles - knees, span * axes - new_thighs) @ rotations[:, KNEES]
+    return Poses(rotations, poses.root_positions)
+
+
+def _bend_wrists(poses: Poses, rest_joints: Tensor) -> Poses:
+    """A hand that would go through the floor lies on it."""
+    positions = poses.positions(rest_joints)
+    rotations = poses.rotations.clone()
+    for wrist, knuckle in zip(both_sides("Hand"), both_sides("HandIndex1"), strict=True):
+        pointing = normalize(positions[:, knuckle] - positions[:, wrist], dim=-1)
+        steepest = ((positions[:, wrist, 2] - _FLESH[wrist]) / _HAND_LENGTH).clamp(0, 1).asin()
+        angles = (-pointing[:, 2].clamp(-1, 1).asin() - steepest).clamp_min(0)
+        # The fingers turn the way that the chest leans when they point straight down.
+        along = normalize((pointing + 0.5 * poses.rotations[:, JOINT["Spine1"], :, 2]) * (1 - UP), dim=-1)
+        bends = smooth(angles[:, None] * torch.linalg.cross(along, UP.expand_as(along)), 1)
+        hand = slice(wrist, knuckle + 2)  # through to the thumb
+        rotations[:, hand] = roma.rotvec_to_rotmat(bends)[:, None] @ rotations[:, hand]
     return Poses(rotations, poses.root_positions)
 
 

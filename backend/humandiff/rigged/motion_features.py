@@ -39,9 +39,14 @@ def headings(hips: Tensor) -> Tensor:  # [T, 3, 3] -> [T], radians, unwrapped
     return smooth(torch.from_numpy(np.unwrap(torch.atan2(facing[:, 1], facing[:, 0]).numpy())), 4)
 
 
-def encode(poses: Poses, contacts: Tensor, rest_joints: Tensor) -> Tensor:  # contacts: [T, 2, 2] -> [T, FEATURES]
+def encode(
+    poses: Poses,
+    contacts: Tensor,  # [T, 2, 2]
+    rest_joints: Tensor,  # [J, 3], metres
+    heading: Tensor | None = None,  # [T], radians; by default the hips'. Any choice decodes to the same motion
+) -> Tensor:  # [T, FEATURES]
     leg = leg_length(rest_joints)
-    heading = headings(poses.rotations[:, 0])
+    heading = headings(poses.rotations[:, 0]) if heading is None else heading
     to_heading = yaw_matrices(-heading)
     rotations = to_heading[:, None] @ poses.rotations[:, MOVING_JOINTS]
     parts = [
@@ -63,12 +68,12 @@ def moving_rotations(features: Tensor) -> Tensor:  # [..., FEATURES] -> [..., M,
 def decode(features: Tensor, rest_joints: Tensor) -> tuple[Poses, Tensor]:  # [T, FEATURES] -> poses, contacts [T, 2, 2]
     """The poses start over the origin, facing −Y."""
     leg = leg_length(rest_joints)
-    from_heading = yaw_matrices(_accumulate(features[:, YAW_RATE])[:, 0])
-    travel = _accumulate(rotate(from_heading[:, :2, :2], features[:, VELOCITY]))
+    from_heading = yaw_matrices(accumulate(features[:, YAW_RATE])[:, 0])
+    travel = accumulate(rotate(from_heading[:, :2, :2], features[:, VELOCITY]))
     root_positions = torch.cat([travel * leg, features[:, HEIGHT] * leg + rest_joints[0, 2]], dim=-1)
     rotations = from_heading[:, None] @ moving_rotations(features)
     return Poses(rotations[:, DRIVERS], root_positions), features[:, CONTACTS].unflatten(-1, (2, 2)) > 0.5
 
 
-def _accumulate(rates: Tensor) -> Tensor:
+def accumulate(rates: Tensor) -> Tensor:
     return rates.cumsum(0) - rates

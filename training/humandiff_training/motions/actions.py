@@ -17,6 +17,10 @@ class Action:
     share: float = 1.0
     unprompted: float = 0.0
     ends: bool = False
+    relaxes: bool = False
+    straight: bool = False
+    steady: bool = False
+    still: bool = False
     cyclic: bool = False
     says: tuple[str, ...] = ()
     also: tuple[str, ...] = ()

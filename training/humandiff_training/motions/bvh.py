@@ -10,7 +10,7 @@ from pymotion.io.bvh import BVH
 from torch import Tensor
 
 from humandiff.errors import HumanDiffError
-from humandiff.rigged.poses import FPS, Poses
+from humandiff.rigged.poses import ANKLES, FPS, KNEES, Poses, both_sides
 from humandiff.rigged.resampling import resample
 from humandiff.rotations import make_continuous
 from humandiff.skeleton import JOINT_NAMES, PARENTS
@@ -38,6 +38,9 @@ def read_bvh(path: Path) -> Recording:
 
     quats, positions, _, offsets, _, _ = bvh.get_data()
     rest_joints = _z_up(offsets[order])
+    for joint in (*KNEES, *ANKLES, *both_sides("ForeArm"), *both_sides("Hand")):
+        if not rest_joints[joint].any():
+            raise HumanDiffError(f"In {path}, the bone to {JOINT_NAMES[joint]} has no length. Export it again.")
     rest_joints[0] = 0
     for joint, parent in enumerate(PARENTS[1:], start=1):
         rest_joints[joint] += rest_joints[parent]

@@ -13,42 +13,68 @@ from humandiff.rigged.poses import smooth
 
 _SHORTEST_LOOP = 15  # frames; a sprint's two steps take a little longer
 _LONGEST_BLEND = 16  # frames
+_LEAST_COVERED = 0.45  # of a span's movement, or a pause would make the best loop of all
+_STILL = 0.2  # of a span's mean movement
+_PAUSE = 6  # frames of stillness that are kept
 _DRIFT = math.radians(12)  # a loop that turns less than this was meant to go straight
 _SETTLING = 2.0  # frames
 
 
-def find_loop(features: Tensor) -> tuple[int, int]:  # [T, FEATURES]
-    """Frames (start, end) that look and move alike, and that hold between them most of what happens."""
+def _poses_and_changes(features: Tensor) -> tuple[Tensor, Tensor]:
     poses = torch.cat([moving_rotations(features).flatten(1), 8 * features[:, HEIGHT]], dim=-1)
-    (changes,) = torch.gradient(smooth(poses, 0.8), dim=0)
+    return poses, torch.gradient(smooth(poses, 0.8), dim=0)[0]
+
+
+def trim(features: Tensor) -> Tensor:  # [T, FEATURES] -> [T or fewer, FEATURES]
+    """Drop the waiting before and after the action."""
+    activity = smooth(_poses_and_changes(features)[1].norm(dim=-1), 3)
+    active = (activity >= _STILL * activity.mean()).nonzero()
+    return features[max(int(active[0]) - _PAUSE, 0) : int(active[-1]) + 1 + _PAUSE]
+
+
+def find_loop(features: Tensor, still: bool = False) -> tuple[int, int]:  # [T, FEATURES]
+    """Frames (start, end) that look and move alike, and that hold between them much of what happens.
+
+    In a `still` action movement is a disturbance, so the loop need only be long.
+    """
+    poses, changes = _poses_and_changes(features)
     rates = smooth(torch.cat([40 * features[:, VELOCITY], 10 * features[:, YAW_RATE]], dim=-1), 1.5)
     states = torch.cat([poses, 4 * changes, rates, 0.3 * features[:, CONTACTS]], dim=-1)
-    activity = (changes.square().sum(-1) + 1e-6).cumsum(0)
+    activity = (torch.ones(len(poses)) if still else changes.norm(dim=-1) + 1e-6).cumsum(0)
     covered = (activity[None] - activity[:, None]) / activity[-1]
     # Leaving the action out costs in proportion to how far the action takes the body.
-    costs = torch.cdist(states, states) + 0.5 * (states - states.mean(0)).norm(dim=-1).max() * (1 - covered)
+    distances = (states - states.median(0).values).norm(dim=-1)
+    reach = distances.median() if still else distances.max()
+    costs = torch.cdist(states, states) + 0.5 * reach * (1 - covered)
     too_short = ~torch.ones_like(costs, dtype=torch.bool).triu(min(_SHORTEST_LOOP, len(features) - 1))
+    costs += 100 * (_LEAST_COVERED * (0.6 if still else 1) - covered).clamp_min(0)
+    if still:
+        strayed, frames = distances.cumsum(0), torch.arange(len(poses))
+        costs += (strayed[None] - strayed[:, None]) / (frames[None] - frames[:, None]).clamp_min(1)
     start, end = divmod(int(costs.masked_fill(too_short, math.inf).argmin()), len(features))
     return start, end
 
 
-def repeat(features: Tensor, frames: int) -> Tensor:  # [T, FEATURES] -> [frames, FEATURES]
+def repeat(features: Tensor, frames: int, still: bool = False) -> Tensor:  # [T, FEATURES] -> [frames, FEATURES]
     """Play up to the end of the best loop, then that loop over and over."""
-    start, end = find_loop(features)
-    blend = min(_LONGEST_BLEND, end - start)
+    start, end = find_loop(features, still)
+    blend = end - start if still else min(_LONGEST_BLEND, end - start)
     ease = (1 - torch.cos(torch.arange(blend) / blend * math.pi))[:, None] / 2
     mismatch = features[start] - features[end]
     mismatch[CONTACTS] = 0
     first = features[:end].clone()
     first[-blend:] += ease * mismatch
     loop = first[start:].clone()
+    if still:
+        loop[:, RATES] -= loop[:, RATES].mean(0)
     if loop[:, YAW_RATE].sum().abs() < _DRIFT:
         loop[:, YAW_RATE] -= loop[:, YAW_RATE].mean()
-    repeated = torch.cat([first, loop.repeat(frames // len(loop) + 1, 1)])
+    opening = loop if still else first
+    repeated = torch.cat([opening, loop.repeat(frames // len(loop) + 1, 1)])
 
     # The poses now meet at each seam. Smoothing just there makes their speeds meet too.
     seams = torch.zeros(len(repeated), 1)
-    seams[end :: len(loop)] = 1
+    seams[len(opening) :: len(loop)] = 1
     nearness = smooth(seams, 2)
     return repeated.lerp(smooth(repeated, 1.2), nearness / nearness.max())[:frames]
 

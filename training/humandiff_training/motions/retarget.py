@@ -19,6 +19,7 @@ from humandiff_training.motions.bvh import Recording
 
 _LEFT, _FORWARD = torch.tensor([1.0, 0.0, 0.0]), torch.tensor([0.0, -1.0, 0.0])
 _WRIST_BEND_LIMIT = 0.7  # radians; captured wrists are noisy, and a few flap far past what a wrist can do
+_STRAIGHT_KNEE, _LARGEST_KNEE_BIAS = 0.08, 0.3  # radians
 _FOREARM_TWIST_SHARE = 0.5  # of the hand's twist, or the skin pinches at the wrist
 
 
@@ -32,6 +33,8 @@ def retarget(recording: Recording, rest_joints: Tensor) -> Poses:
     for side, outwards in (("Left", 1.0), ("Right", -1.0)):
         _copy_leg(rotations, side, actor_joints, rest_joints)
         _copy_arm(rotations, side, outwards, actor_joints, rest_joints)
+        _straighten_knee(rotations, side, rest_joints)
+    _level_head(rotations)
     rotations = rotations[:, MOVING_JOINTS][:, DRIVERS]
 
     # The point between the hip joints follows the actor's: the roots lie at different heights over it.
@@ -54,6 +57,29 @@ def _align(direction: Tensor, across: Tensor, to_direction: Tensor, to_across: T
 def _copy_leg(rotations: Tensor, side: str, actor_joints: Tensor, rest_joints: Tensor) -> None:
     for joint in (JOINT[f"{side}UpLeg"], JOINT[f"{side}Leg"]):
         rotations[:, joint] @= _align(_bone(rest_joints, joint), _LEFT, _bone(actor_joints, joint), _LEFT)
+
+
+def _straighten_knee(rotations: Tensor, side: str, rest_joints: Tensor) -> None:
+    """Many captured knees never come within 15° of straight, which makes a standing figure look half seated."""
+    thigh, shin = JOINT[f"{side}UpLeg"], JOINT[f"{side}Leg"]
+    thighs, shins = (rotate(rotations[:, joint], _bone(rest_joints, joint)) for joint in (thigh, shin))
+    bends = swing_vectors(thighs, shins)
+    angles = bends.norm(dim=-1, keepdim=True)
+    bias = (angles.quantile(0.02) - _STRAIGHT_KNEE).clamp(0, _LARGEST_KNEE_BIAS)
+    excess = normalize(bends, dim=-1) * torch.minimum(bias * (1 - angles / 1.6).clamp_min(0), angles)
+    rotations[:, thigh] = roma.rotvec_to_rotmat(excess / 2) @ rotations[:, thigh]
+    rotations[:, shin] = roma.rotvec_to_rotmat(-excess / 2) @ rotations[:, shin]
+
+
+def _level_head(rotations: Tensor) -> None:
+    """A marker headband sits differently on each actor, so that some seem to stare at the sky throughout."""
+    upright = rotations[:, JOINT["Spine1"], 2, 2] > 0.9
+    if upright.sum() < len(upright) / 4:
+        return
+    tilt = swing_vectors(UP, rotations[upright, JOINT["Head"], 2].median(0).values).clamp(-0.5, 0.5)
+    tilt *= torch.tensor([0.9 if tilt[0] > 0 else 0.5, 0.7, 0.0])  # looking down is more often meant
+    for name, share in (("Neck", 0.2), ("Neck1", 0.7), ("Head", 1.0)):
+        rotations[:, JOINT[name]] @= roma.rotvec_to_rotmat(share * tilt)
 
 
 def _copy_arm(rotations: Tensor, side: str, outwards: float, actor_joints: Tensor, rest_joints: Tensor) -> None:
@@ -88,7 +114,7 @@ def _copy_arm(rotations: Tensor, side: str, outwards: float, actor_joints: Tenso
     # Collar bones were not captured. They rise with the arm, as real ones do, or a raised arm crushes the shoulder.
     chest = rotations[:, JOINT["Spine1"]]
     raised = rotate(chest.mT @ upper, rest_arm)[:, 2]
-    shrugs = 0.4 * ((raised + 0.6) / 1.6).clamp_min(0) ** 1.5
+    shrugs = 0.55 * ((raised + 1) / 2).clamp_min(0) ** 1.5 - 0.1
     rotations[:, collar] = chest @ roma.rotvec_to_rotmat(outwards * shrugs[:, None] * _FORWARD)
 
 

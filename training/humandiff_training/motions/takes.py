@@ -16,13 +16,14 @@ from torch import Tensor
 from humandiff.errors import HumanDiffError
 from humandiff.files import atomic_path, make_folder
 from humandiff.rigged.footlock import bend_toes, detect_contacts, lock_feet, sole_points
-from humandiff.rigged.motion_features import MOVING_JOINTS, decode, encode
+from humandiff.rigged.motion_features import MOVING_JOINTS, YAW_RATE, accumulate, decode, encode
 from humandiff.rigged.poses import Poses
 from humandiff.rotations import make_continuous
 from humandiff.skeleton import JOINT, JOINT_NAMES
 from humandiff.skinning import Motion
 from humandiff_training.motions.actions import Action, describe, swap_sides
-from humandiff_training.motions.extension import repeat, settle
+from humandiff_training.motions.extension import repeat, settle, trim
+from humandiff_training.motions.stance import relax, steady
 
 SHORTEST_TAKE = 320  # frames: two and a half training windows, and over ten seconds
 _VERSION = 1
@@ -45,6 +46,15 @@ def mirror(motion: Motion) -> Motion:
     return Motion(rotations, motion.root_positions * torch.tensor([-1.0, 1.0, 1.0]))
 
 
+def _line_of_travel(poses: Poses) -> Tensor | None:  # [T], radians
+    """A heading that keeps a figure on its line however long it walks. None if the span follows no line."""
+    path = poses.root_positions[:, :2]
+    net = path[-1] - path[0]
+    if net.norm() < max(0.9 * float(path.diff(dim=0).norm(dim=-1).sum()), 0.5):
+        return None
+    return torch.atan2(net[0], -net[1]).expand(len(path))
+
+
 @dataclass(frozen=True, eq=False)
 class Take:
     file: str
@@ -65,12 +75,20 @@ class Take:
     @cached_property
     def features(self) -> Tensor:  # [T, FEATURES]
         """The span made to last `SHORTEST_TAKE` frames or more, with its feet locked."""
-        poses = Poses.from_motion(self.captured)
-        features = encode(poses, detect_contacts(sole_points(poses, self.rest_joints)), self.rest_joints)
+        kind, rest_joints, poses = self.kind, self.rest_joints, Poses.from_motion(self.captured)
+        heading = _line_of_travel(poses) if kind.straight else None
+        features = encode(poses, detect_contacts(sole_points(poses, rest_joints)), rest_joints, heading)
+        if kind.steady:
+            features = steady(features, rest_joints)
+        if not (kind.ends or kind.still):
+            features = trim(features)
         if len(features) < SHORTEST_TAKE:
-            features = (settle if self.kind.ends else repeat)(features, SHORTEST_TAKE)
-        poses, contacts = decode(features, self.rest_joints)
-        return encode(lock_feet(poses, contacts, self.rest_joints), contacts, self.rest_joints)
+            features = settle(features, SHORTEST_TAKE) if kind.ends else repeat(features, SHORTEST_TAKE, kind.still)
+        if kind.relaxes:
+            features = relax(features, len(self.captured) - 4, rest_joints)
+        poses, contacts = decode(features, rest_joints)
+        heading = accumulate(features[:, YAW_RATE])[:, 0]
+        return encode(lock_feet(poses, contacts, rest_joints), contacts, rest_joints, heading)
 
     @cached_property
     def motion(self) -> Motion:

@@ -12,16 +12,17 @@ _SUBJECT = re.compile(r"^(?:(?:an?|the) (?:person|man|woman|figure|actor|charact
 
 # Verbs that go on a sentence, as in "runs, stops and runs on". Most are also nouns, as in "with steps and turns".
 _ONLY_VERBS = (
-    "applauds balances begins breaks brings claps comes crosses crouches curls dances dives does drinks ducks ends "
+    "applauds balances begins breaks breathes brings claps comes crosses crouches curls dances dives does drinks ducks ends "
     "falls folds gets goes greets gulps holds keeps kneels lands laughs leans lies lifts listens looks lowers makes "
     "meditates pushes raises reaches regains relaxes rests rises says screws shakes shields shivers shoots sidesteps "
-    "sits speaks stands stays stops straightens struts takes talks throws touches veers waits walks waves works"
+    "sits speaks stands stays stops straightens struts takes talks tells throws touches veers waits walks waves works"
 )
 _ALSO_NOUNS = (
     "aims bends bows chats cheers drives drops gestures hops jogs jumps kicks leaps nods points punches rolls runs "
     "shouts slashes smiles spins stretches swings thrusts turns twists"
 )
 _IRREGULAR = {"does": "doing", "goes": "going", "is": "being", "has": "having", "lies": "lying", "dies": "dying"}
+_IRREGULAR |= {"begins": "beginning", "tiptoes": "tiptoeing"}
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,8 @@ def _participle(verb: str) -> str:
     stem = verb[:-1]
     if re.search(r"[^e]e$", stem):
         return stem[:-1] + "ing"
-    if re.fullmatch(r"(side|be)?([^aeiou]*|s?qu)[aeiou][^aeiouwxy]", stem):
+    if stem.endswith("ic"):
+        return stem + "king"
+    if re.fullmatch(r"(side|back)?([^aeiou]*|s?qu)[aeiou][^aeiouwxy]", stem):
         return stem + stem[-1] + "ing"
     return stem + "ing"
