@@ -1,0 +1,1 @@
+"""Reading clips and PLY sequences with numpy. Nothing here imports bpy."""

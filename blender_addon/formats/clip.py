@@ -1,0 +1,142 @@
+"""A clip in memory, and the reader of the backend's .npz files. See docs/formats.md."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from ..errors import AddonError
+
+VERSION = 1
+SH_C0 = 0.28209479177387814  # colour = 0.5 + SH_C0 × the constant spherical harmonic's coefficient
+# Letters are sizes that must agree across arrays: N Gaussians, J joints, T frames.
+_LOOK_LAYOUT = {"means": "N3", "quats": "N4", "scales": "N3", "opacities": "N", "colors": "N3"}
+_LAYOUTS = {
+    "skinning": {
+        "parents": "J",
+        "rest_joints": "J3",
+        "skin_joints": "N4",
+        "skin_weights": "N4",
+        "rotations": "TJ4",
+        "root_positions": "T3",
+    },
+    "frames": {"frame_means": "TN3", "frame_quats": "TN4", "frame_scales": "TN3"},
+}
+_PER_GAUSSIAN = {
+    name: axes.index("N") for part in (_LOOK_LAYOUT, *_LAYOUTS.values()) for name, axes in part.items() if "N" in axes
+}
+_FAINTEST_OPACITY = 1 / 255  # the rasteriser draws nothing fainter
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians:
+    """One set, or with a leading axis of T frames, one set a frame."""
+
+    means: np.ndarray  # [..., N, 3], metres
+    quats: np.ndarray  # [..., N, 4], wxyz
+    scales: np.ndarray  # [..., N, 3], standard deviations in metres
+    opacities: np.ndarray  # [..., N]
+    colors: np.ndarray  # [..., N, 3], sRGB-encoded
+
+
+@dataclass(frozen=True, eq=False)
+class Skeleton:
+    """At rest every joint's axes are the world's. Parents come before their children."""
+
+    names: list[str]
+    parents: np.ndarray  # [J], -1 for the root
+    rest_joints: np.ndarray  # [J, 3], metres
+    skin_joints: np.ndarray  # [N, 4]
+    skin_weights: np.ndarray  # [N, 4]
+    rotations: np.ndarray  # [T, J, 4], wxyz, each relative to its parent
+    root_positions: np.ndarray  # [T, 3], metres
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    gaussians: Gaussians  # at rest if there is a skeleton, otherwise one set a frame
+    skeleton: Skeleton | None
+    fps: float
+    tracked: bool = True  # whether an index is the same Gaussian in every frame, so that frames can be blended
+    prompt: str = ""
+    seeds: dict[str, int] = field(default_factory=dict)
+    model: str = ""
+
+    def __len__(self) -> int:
+        return len(self.skeleton.rotations if self.skeleton else self.gaussians.means)
+
+
+def load(path: Path) -> Clip:
+    try:
+        with path.open("rb") as file:
+            return read(file, path.name)
+    except OSError as error:
+        raise AddonError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
+
+
+def read(file: IO[bytes], name: str) -> Clip:
+    try:
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            header = json.loads(archive["header"].tobytes())
+            if header["format"] != "humandiff-clip":
+                raise ValueError("it holds something else")
+            if header["version"] > VERSION or header["deformation"] not in _LAYOUTS:
+                raise AddonError(f"{name} was made by a newer humandiff. Upgrade the add-on to open it.")
+            layout = _LOOK_LAYOUT | _LAYOUTS[header["deformation"]]
+            arrays = {key: archive[key] for key in layout}
+        _check_arrays(arrays, layout)
+        return _assemble(header, _drop_hidden(arrays))
+    except (ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise AddonError(
+            f"{name} is damaged or not a humandiff clip ({error}). Restore it from a copy, or generate it again."
+        ) from error
+
+
+def _check_arrays(arrays: dict[str, np.ndarray], layout: dict[str, str]) -> None:
+    sizes = {"3": 3, "4": 4}
+    for name, axes in layout.items():
+        shape = arrays[name].shape
+        expected = tuple(sizes.setdefault(axis, size) for axis, size in zip(axes, shape, strict=False))
+        if len(shape) != len(axes) or shape != expected or 0 in shape:
+            raise ValueError(f"{name} has the wrong shape")
+        if not np.isfinite(arrays[name]).all():
+            raise ValueError(f"{name} is not finite")
+
+
+def _drop_hidden(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    visible = arrays["opacities"] >= _FAINTEST_OPACITY
+    if not visible.any():
+        raise ValueError("all its Gaussians are transparent")
+    return arrays | {key: arrays[key].compress(visible, axis) for key, axis in _PER_GAUSSIAN.items() if key in arrays}
+
+
+def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Clip:
+    if not 0 < header["fps"] < float("inf"):
+        raise ValueError("its frame rate is not positive")
+    if header["deformation"] == "frames":
+        frames = len(arrays["frame_means"])
+        moving = [arrays[f"frame_{key}"] for key in ("means", "quats", "scales")]
+        fixed = [np.broadcast_to(arrays[key], (frames, *arrays[key].shape)) for key in ("opacities", "colors")]
+        gaussians, skeleton = Gaussians(*moving, *fixed), None
+    else:
+        gaussians = Gaussians(**{key: arrays[key] for key in _LOOK_LAYOUT})
+        skeleton = Skeleton(list(map(str, header["joint_names"])), **{key: arrays[key] for key in _LAYOUTS["skinning"]})
+        _check_skeleton(skeleton)
+    seeds = {key: int(seed) for key, seed in dict(header["seeds"]).items()}
+    return Clip(gaussians, skeleton, header["fps"], True, str(header["prompt"]), seeds, str(header["model"]))
+
+
+def _check_skeleton(skeleton: Skeleton) -> None:
+    count = len(skeleton.parents)
+    if len(skeleton.names) != count or len(set(skeleton.names)) != count:
+        raise ValueError("its joint names do not fit its joints")
+    if skeleton.parents[0] != -1 or not np.array_equal(
+        skeleton.parents[1:].clip(0, np.arange(count - 1)), skeleton.parents[1:]
+    ):
+        raise ValueError("its joints do not form a tree")
+    if skeleton.parents.dtype.kind != "i" or not np.isin(skeleton.skin_joints, np.arange(count)).all():
+        raise ValueError("it names a joint that does not exist")

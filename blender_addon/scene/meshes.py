@@ -1,0 +1,51 @@
+"""Gaussians as the loose vertices that the play stage reads."""
+
+import bpy
+import numpy as np
+
+from ..formats import quaternions
+from ..formats.clip import Gaussians
+from .play import AXIS_LENGTH
+
+# The turns that bring a Gaussian's X, Y or Z axis to where Z is, and the order of its scales afterwards.
+_TO_Z = np.array([[0.5, 0.5, 0.5, 0.5], [0.5, -0.5, -0.5, -0.5], [1, 0, 0, 0]], np.float32)
+_SCALE_ORDERS = np.array([[1, 2, 0], [2, 0, 1], [0, 1, 2]])
+
+
+def skinned_mesh(name: str, gaussians: Gaussians) -> bpy.types.Mesh:
+    """An armature moves only vertices, so two more for each Gaussian carry its X and Y axes."""
+    quats = quaternions.normalize(gaussians.quats)
+    tips = [gaussians.means + quaternions.rotate(quats, axis) for axis in AXIS_LENGTH * np.eye(3)[:2]]
+    mesh = _vertices(name, np.concatenate([gaussians.means, *tips]))
+    spare = ((0, 2 * len(quats)), (0, 0))
+    _store(mesh, "scale", "FLOAT_VECTOR", "vector", np.pad(gaussians.scales, spare))
+    _store(mesh, "rgba", "FLOAT_COLOR", "color_srgb", np.pad(_rgba(gaussians), spare))
+    return mesh
+
+
+def frames_mesh(name: str, gaussians: Gaussians, tracked: bool) -> bpy.types.Mesh:
+    """Every frame's Gaussians, one frame after another, each turned so that its thinnest axis is Z."""
+    # A tracked Gaussian keeps one choice of axes, or blending two frames would spin it.
+    thinnest = (gaussians.scales.mean(axis=0, keepdims=True) if tracked else gaussians.scales).argmin(axis=-1)
+    quats = quaternions.multiply(quaternions.normalize(gaussians.quats), _TO_Z[thinnest])
+    mesh = _vertices(name, gaussians.means)
+    _store(mesh, "rotation", "QUATERNION", "value", quats)
+    _store(mesh, "scale", "FLOAT_VECTOR", "vector", np.take_along_axis(gaussians.scales, _SCALE_ORDERS[thinnest], -1))
+    _store(mesh, "rgba", "BYTE_COLOR", "color_srgb", _rgba(gaussians))
+    return mesh
+
+
+def _rgba(gaussians: Gaussians) -> np.ndarray:  # [..., N, 4]
+    return np.concatenate([gaussians.colors, gaussians.opacities[..., None]], axis=-1).clip(0, 1)
+
+
+def _vertices(name: str, positions: np.ndarray) -> bpy.types.Mesh:
+    mesh = bpy.data.meshes.new(name)
+    mesh.vertices.add(positions.size // 3)
+    _store(mesh, "position", "FLOAT_VECTOR", "vector", positions)
+    return mesh
+
+
+def _store(mesh: bpy.types.Mesh, name: str, kind: str, field: str, values: np.ndarray) -> None:
+    attribute = mesh.attributes.get(name) or mesh.attributes.new(name, kind, "POINT")
+    attribute.data.foreach_set(field, np.ascontiguousarray(values, np.float32).ravel())

@@ -1,0 +1,1 @@
+"""Preferences, operators and panels."""

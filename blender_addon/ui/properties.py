@@ -1,0 +1,79 @@
+# mypy: disable-error-code="valid-type"
+"""The panel's fields: the scene's next generation, and views of the active human's modifier."""
+
+import zlib
+from pathlib import Path
+
+import bpy
+from bpy.props import EnumProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
+
+from ..scene import draw
+from ..scene.human import Human
+from . import generating, locations, session
+
+_DRAWINGS = [
+    ("SURFACE", "Surface", "Each Gaussian lies in its own plane. The same from every side, and the fastest"),
+    ("FACING", "Camera-Facing", "Gaussians are projected for the render camera, as a 3DGS rasteriser does"),
+    ("NATIVE", "Native Splats", "Blender's own Gaussian splats, which are always unlit"),
+][: 3 if draw.HAS_NATIVE_SPLATS else 2]
+_model_items: list[tuple[str, str, str, int]] = []  # Blender does not keep the strings of dynamic items alive
+
+
+def _models(settings: bpy.types.PropertyGroup, context: bpy.types.Context) -> list[tuple[str, str, str, int]]:
+    others = [*session.backend.models[1:], *map(str, locations.model_folders())]
+    # A file stores the number, which must mean the same model when the list changes.
+    _model_items[:] = [(name, Path(name).name, name, zlib.crc32(name.encode()) >> 8) for name in others]
+    _model_items.insert(0, (generating.DEFAULT_MODEL, "Rigged (bundled)", "Gives an armature with an action", 0))
+    return _model_items
+
+
+class GenerationSettings(bpy.types.PropertyGroup):
+    prompt: StringProperty(**generating.PROMPT)
+    seed: IntProperty(**generating.SEED)
+    seconds: FloatProperty(**generating.SECONDS)
+    interpolation: IntProperty(**generating.INTERPOLATION)
+    model: EnumProperty(
+        name="Model",
+        description="The bundled model, or one from the model folder in the preferences",
+        items=_models,
+        update=lambda self, context: generating.check_model(self.model),
+    )
+
+
+def _human(view: bpy.types.PropertyGroup) -> Human:
+    return Human(view.id_data)
+
+
+class HumanSettings(bpy.types.PropertyGroup):
+    """Stores nothing itself: the modifier holds the values, and works without the add-on."""
+
+    lighting: EnumProperty(
+        name="Lighting",
+        items=[
+            ("UNLIT", "Unlit", "Show the generated colours, whatever the lights are. Shadows are still cast"),
+            ("SCENE", "Scene Lighting", "Take light and shadow from the scene, like a matte mesh"),
+        ],
+        get=lambda self: int(_human(self).get(draw.LIT)),
+        set=lambda self, index: _human(self).set(draw.LIT, bool(index)),
+        options=set(),
+    )
+    drawing: EnumProperty(
+        name="Drawing",
+        description="How Gaussians become geometry in renders",
+        items=_DRAWINGS,
+        get=lambda self: list(draw.GROUP_NAMES).index(_human(self).drawing),
+        set=lambda self, index: _human(self).set_drawing(_DRAWINGS[index][0]),
+        options=set(),
+    )
+
+
+CLASSES = (GenerationSettings, HumanSettings)
+
+
+def register() -> None:
+    bpy.types.Scene.humandiff = PointerProperty(type=GenerationSettings)
+    bpy.types.Object.humandiff_settings = PointerProperty(type=HumanSettings)
+
+
+def unregister() -> None:
+    del bpy.types.Scene.humandiff, bpy.types.Object.humandiff_settings
