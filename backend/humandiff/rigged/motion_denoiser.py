@@ -13,6 +13,7 @@ from humandiff.text import TextFeatures
 from humandiff.transformer import TextTransformer
 
 PATCH = 4  # frames a token
+_REACH = 9  # tokens, about one stride
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ class MotionDenoiser(nn.Module):
         width, tokens = self.settings.width, self.settings.window // PATCH
         self.embed = nn.Linear(PATCH * (FEATURES + 1), width)
         self.trunk = TextTransformer(tokens, width, self.settings.depth, self.settings.text_width)
+        # Both tell a token who its neighbours are. Left to attention to learn, strides come out uneven for a long time.
+        self.neighbours = nn.Conv1d(width, width, _REACH, padding="same", groups=width)
+        phases = torch.arange(tokens)[:, None] * torch.linspace(0.05, 1.6, width // 4)
+        with torch.no_grad():
+            self.trunk.positions[:, : width // 2] = torch.cat([phases.sin(), phases.cos()], dim=-1)
         self.head = nn.Linear(width, 2 * PATCH * FEATURES)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
@@ -64,7 +70,8 @@ class MotionDenoiser(nn.Module):
         unit_noisy = noisy * ((signal * angles.cos()) ** 2 + angles.sin() ** 2).rsqrt()
         flags = known[..., None].expand(len(noisy), -1, -1)
         frames = torch.cat([torch.where(flags, clean / signal, unit_noisy), 3.0 * flags], dim=-1)
-        tokens = self.trunk(self.embed(frames.unflatten(1, (-1, PATCH)).flatten(2)), times, text)
+        tokens = self.embed(frames.unflatten(1, (-1, PATCH)).flatten(2))
+        tokens = self.trunk(tokens + self.neighbours(tokens.mT).mT, times, text)
         with torch.autocast(noisy.device.type, enabled=False):  # bfloat16's rounding is millimetres of jitter
             return signal * self._overlap(self.head(tokens.float()).unflatten(-1, (2 * PATCH, FEATURES)))
 

@@ -34,7 +34,7 @@ DRIVERS = [_driver(joint) for joint in range(len(PARENTS))]  # for each joint, t
 
 def headings(hips: Tensor) -> Tensor:  # [T, 3, 3] -> [T], radians, unwrapped
     """Where the figure faces, without the sway of each step."""
-    # This vector shrinks to nothing as the hips turn upside down, so a flip takes its heading from the frames around it.
+    # This vector shrinks to nothing as the hips turn upside down, so a flip takes its heading from nearby frames.
     facing = smooth(torch.stack([hips[:, 0, 0] + hips[:, 1, 1], hips[:, 1, 0] - hips[:, 0, 1]], dim=-1), 3)
     return smooth(torch.from_numpy(np.unwrap(torch.atan2(facing[:, 1], facing[:, 0]).numpy())), 4)
 

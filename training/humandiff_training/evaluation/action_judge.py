@@ -111,7 +111,7 @@ def _signals(joint_positions: Tensor) -> np.ndarray:  # [T, S]
             curves += [outwards * x, y, z, np.linalg.norm(np.gradient(offsets, axis=0), axis=-1)]
         sides.append(curves)
     # Either side may be the one that acts.
-    return np.concatenate([signals, np.maximum(*sides), np.minimum(*sides)]).T
+    return np.concatenate([signals, np.max(sides, axis=0), np.min(sides, axis=0)]).T
 
 
 def _statistics(signals: np.ndarray) -> np.ndarray:  # [T, S] -> [7 · S]

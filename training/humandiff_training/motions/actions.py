@@ -33,13 +33,14 @@ def action_table() -> dict[str, Any]:
 
 def describe(action: str, description: str) -> Action:
     """An action that the table lacks is its own family, and is worded by its description alone."""
-    fields = {"family": action, "says": [], **action_table().get(action, {})}
+    fields: dict[str, Any] = {"family": action, "says": [], **action_table().get(action, {})}
     also: list[str] = []
     for pattern, case in fields.pop("when", {}).items():
         if re.search(pattern, description, re.IGNORECASE):
             also += case.get("also", [])
             fields |= case
-    return Action(**fields | {"says": tuple(fields["says"]), "also": tuple(also)})
+    fields.update(says=tuple(fields["says"]), also=tuple(also))
+    return Action(**fields)
 
 
 def swap_sides(text: str) -> str:

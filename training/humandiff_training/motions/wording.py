@@ -12,10 +12,11 @@ _SUBJECT = re.compile(r"^(?:(?:an?|the) (?:person|man|woman|figure|actor|charact
 
 # Verbs that go on a sentence, as in "runs, stops and runs on". Most are also nouns, as in "with steps and turns".
 _ONLY_VERBS = (
-    "applauds balances begins breaks breathes brings claps comes crosses crouches curls dances dives does drinks ducks ends "
-    "falls folds gets goes greets gulps holds keeps kneels lands laughs leans lies lifts listens looks lowers makes "
-    "meditates pushes raises reaches regains relaxes rests rises says screws shakes shields shivers shoots sidesteps "
-    "sits speaks stands stays stops straightens struts takes talks tells throws touches veers waits walks waves works"
+    "applauds balances begins breaks breathes brings claps comes crosses crouches curls dances dives does drinks "
+    "ducks ends falls folds gets goes greets gulps holds keeps kneels lands laughs leans lies lifts listens looks "
+    "lowers makes meditates pushes raises reaches regains relaxes rests rises says screws shakes shields shivers "
+    "shoots sidesteps sits speaks stands stays stops straightens struts takes talks tells throws touches veers "
+    "waits walks waves works"
 )
 _ALSO_NOUNS = (
     "aims bends bows chats cheers drives drops gestures hops jogs jumps kicks leaps nods points punches rolls runs "
