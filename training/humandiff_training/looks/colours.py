@@ -52,14 +52,14 @@ HAIR = {
 }
 EYES = {
     "brown": Colour("4a2c18", ("dark", "hazel")),
-    "blue": Colour("4f7fb0", ("light blue",)),
-    "green": Colour("557a48"),
+    "blue": Colour("4d6f92", ("light blue",)),
+    "green": Colour("55704a"),
     "grey": Colour("737d84", ("gray",)),
 }
 # From lightest to darkest. A skin's colour lies anywhere on the line through them.
 SKIN = {
-    "pale": Colour("f6d9c8", ("very fair", "porcelain"), "fair"),
-    "light": Colour("e8bd9f", ("fair",)),
+    "pale": Colour("f0cfbb", ("very fair", "porcelain"), "fair"),
+    "light": Colour("e2b596", ("fair",)),
     "tanned": Colour("cf9d73", ("olive", "tan", "golden"), "medium"),
     "light brown": Colour("ab754f", ("medium brown", "bronze"), "brown"),
     "dark brown": Colour("7a4c33", ("dark",), "brown"),

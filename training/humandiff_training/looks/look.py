@@ -76,7 +76,8 @@ class Look:
             return colours.SHARES_BY_KIND.get(kind, colours.CLOTH_SHARES)
         shares = colours.HAIR_SHARES_BY_AGE[self.age] if slot == "hair" else colours.EYE_SHARES
         darkest = next(iter(shares))
-        return {**shares, darkest: shares[darkest] * (2.5 if self.skin_tone > 0.5 or self.ancestry == "asian" else 1)}
+        favour = (2.5 if slot == "hair" else 6) if self.skin_tone > 0.5 or self.ancestry == "asian" else 1
+        return {**shares, darkest: favour * shares[darkest]}
 
 
 def choose(shares: Mapping[str, float], rng: random.Random) -> str:

@@ -28,7 +28,7 @@ _HAIR_ADJECTIVES = {"blonde": ("blonde", "blond"), "red": ("red-haired", "redhea
 _BRIGHT = ("red", "pink", "orange", "yellow", "green", "teal", "purple")
 _STRIKING_COLOURS = {"top": ("orange", "purple"), "hair": ("pink", "blue", "purple", "green"), "beard": ()}
 _STRIKING_KINDS = ("helmet", "bodysuit", "overalls")
-_IMPLIED_DETAILS = {"hair": ("long", "short"), "shorts": ("short",), "crop top": ("cropped",)}
+_IMPLIED_DETAILS = {"hair": ("long", "short"), "shorts": ("short",), "t-shirt": ("cropped",)}
 
 
 @dataclass

@@ -19,7 +19,7 @@ KINDS: dict[str, dict[str, Kind]] = {
         "jacket": Kind("jacket", ("jacket",), ("coat",)),
         "dress": Kind("dress|gown|qipao", ("dress", "dress", "dress", "frock")),
         "bodysuit": Kind("bodysuit", ("bodysuit", "catsuit", "jumpsuit", "unitard")),
-        "crop top": Kind("crop", ("crop top", "cropped top"), ("top", "sports top", "t-shirt")),
+        "crop top": Kind("crop top", ("crop top", "cropped top"), ("top", "sports top", "t-shirt")),
         "t-shirt": Kind("t-shirt", ("t-shirt", "T-shirt", "t-shirt", "tee", "tshirt", "tee shirt"), ("shirt", "top")),
         "tunic": Kind("tunic", ("tunic",), ("top", "shirt")),
         "cardigan": Kind("cardigan", ("cardigan",), ("sweater",)),
@@ -86,7 +86,6 @@ _DETAILS: dict[str, tuple[str, ...]] = {
     "striped": ("stripy",),
     "floral": ("flowery",),
     "plaid": ("tartan", "checked"),
-    "camouflage": ("camo",),
     "patterned": (),
     "knee-length": ("midi",),
     "midi": (),
@@ -136,4 +135,4 @@ def details_of(description: str) -> tuple[str, ...]:
 
 
 def wordings_of(detail: str) -> tuple[str, ...]:
-    return (detail, detail, *_DETAILS[detail])
+    return (detail, detail, *_DETAILS.get(detail, ()))

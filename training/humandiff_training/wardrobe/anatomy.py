@@ -14,7 +14,7 @@ from humandiff_training.wardrobe.samples import sample_surface
 
 HAND_JOINTS = [index for name, index in JOINT.items() if any(word in name for word in ("Hand", "Finger", "Thumb"))]
 ARM_JOINTS = HAND_JOINTS + [index for name, index in JOINT.items() if name.endswith("Arm")]
-_LEFT_EYE = slice(14598, 14670)  # helper vertices
+EYE_VERTICES = (range(14598, 14670), range(14670, 14742))  # the left and right eyeballs, among the helpers
 _ANCHOR_SPACING = 0.006
 _POKE_DEPTH = 0.015  # a layer this far below another has poked through it, and still counts as covering it
 _COVER_REACH = 0.12
@@ -67,7 +67,7 @@ def anatomy() -> Anatomy:
         samples.points,
         normals,
         KDTree(samples.points),
-        body.vertices[_LEFT_EYE].mean(0),
+        body.vertices[EYE_VERTICES[0]].mean(0),
         crotch=float(skin[np.abs(skin[:, 0]) < 0.003, 2].min()),
         **{name: float(body.joints[JOINT[joint], 2]) for name, joint in heights.items()},
     )

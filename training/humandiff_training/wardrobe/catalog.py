@@ -50,7 +50,7 @@ class Asset:
 
     @property
     def is_cropped(self) -> bool:
-        return self.slot == "full" or bool(re.search("crop|tube|knotted", self.description))
+        return self.slot == "full" or bool(re.search("crop top|tube|knotted", self.description))
 
     @property
     def has_accents(self) -> bool:

@@ -71,8 +71,9 @@ def _eye_samples(mesh: Mesh) -> Samples:
     samples.normals[(samples.normals * offsets).sum(1) < 0] *= -1
     iris = (np.hypot(offsets[:, 0], offsets[:, 2]) < _IRIS_RADIUS) & (offsets[:, 1] < 0)
     greys = samples.albedo[iris].mean(1, keepdims=True)
-    samples.albedo[~iris] = np.minimum(1.12 * samples.albedo[~iris], 1)
+    samples.albedo[~iris] = np.minimum(1.2 * samples.albedo[~iris], 1)
     samples.albedo[iris] = np.minimum(greys / np.median(greys), 1.3)
+    samples.shifts[:, 1] = -0.0006  # so that the lids, which are nearer, do not sort over the whole eye
     samples.dye_strength = iris.astype(float)
     return samples
 

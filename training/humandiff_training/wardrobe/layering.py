@@ -8,10 +8,11 @@ from scipy.spatial import KDTree
 
 from humandiff_training.wardrobe.anatomy import anatomy
 from humandiff_training.wardrobe.pieces import Piece
+from humandiff_training.wardrobe.samples import smoothstep
 
 _OVERLAP = 0.02  # metres of the inner layer that stay under the outer one's edge
-_CLEARANCE = 0.006
-_MOST_LIFT = 0.035
+_CLEARANCE, _HAIR_CLEARANCE = 0.006, 0.016
+_MOST_LIFT = 0.05
 _LIFT_RADIUS = 0.03
 
 
@@ -59,20 +60,21 @@ def _meet(outer: Piece, inner: Piece, can_lift: bool) -> tuple[np.ndarray, np.nd
     depths = outer.cover_depths[inner.anchor]
     hidden = depths > _OVERLAP
     if can_lift and np.isfinite(inner.cover_heights).any():
-        return outer_skin, hidden, _lifts(outer, inner, ~hidden & ~inner.on_skin)
+        return outer_skin, hidden, _lifts(outer, inner, ~hidden & ~inner.on_skin, _CLEARANCE)
     poking = (depths > 0) & (_heights(inner) > outer.cover_heights[inner.anchor]) & ~inner.on_skin
     return outer_skin, hidden | poking, np.zeros((len(outer.dye), 3), np.float16)
 
 
 @lru_cache(maxsize=4096)
 def _drape(hair: Piece, upper: Piece) -> np.ndarray:
-    return _lifts(hair, upper, ~upper.on_skin) * (hair.reference_means[:, 2:] < anatomy().head)
+    hanging = smoothstep(anatomy().head, anatomy().neck - 0.03, hair.reference_means[:, 2:]).astype(np.float16)
+    return _lifts(hair, upper, ~upper.on_skin, _HAIR_CLEARANCE) * hanging
 
 
-def _lifts(outer: Piece, inner: Piece, obstacles: np.ndarray) -> np.ndarray:
+def _lifts(outer: Piece, inner: Piece, obstacles: np.ndarray, clearance: float) -> np.ndarray:
     body = anatomy()
     tree = KDTree(body.anchors[inner.anchor[obstacles]], balanced_tree=False)
     distances, nearest = tree.query(body.anchors[outer.anchor], 6, distance_upper_bound=_LIFT_RADIUS)
-    needed = np.append(_heights(inner)[obstacles], 0)[nearest] + _CLEARANCE - _heights(outer)[:, None]
+    needed = np.append(_heights(inner)[obstacles], 0)[nearest] + clearance - _heights(outer)[:, None]
     lifts = (needed.clip(0, _MOST_LIFT) * (1 - np.minimum(distances / _LIFT_RADIUS, 1) ** 2)).max(1) * ~outer.on_skin
     return (lifts[:, None] * body.normals[outer.anchor]).astype(np.float16)

@@ -10,8 +10,8 @@ from scipy import sparse
 from humandiff.errors import HumanDiffError
 from humandiff_training.wardrobe.body import VERTICES, reference_body
 
-# MakeHuman is Y up and faces +Z: our axis i is its axis _THEIR_AXES[i], times _SIGNS[i].
-_THEIR_AXES, _SIGNS = [0, 2, 1], np.array([1, -1, 1])
+# MakeHuman is Y up and faces +Z: our axis i is its axis THEIR_AXES[i], times SIGNS[i].
+THEIR_AXES, SIGNS = [0, 2, 1], np.array([1, -1, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,10 +89,10 @@ def _read_fit(path: Path) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
         elif section == "verts":  # a lone index is a vertex that sits on the body's
             rows.append([*words * 3, 1, 0, 0, 0, 0, 0] if len(words) == 1 else words)
     table = np.array(rows, float).reshape(len(rows), 9)
-    scales = np.array([settings[f"{axis}_scale"] for axis in "xyz"], float)[_THEIR_AXES]  # [3, (a, b, length)]
+    scales = np.array([settings[f"{axis}_scale"] for axis in "xyz"], float)[THEIR_AXES]  # [3, (a, b, length)]
     entries = (table[:, 3:6].ravel(), (np.arange(len(table)).repeat(3), table[:, :3].astype(int).ravel()))
     binding = sparse.csr_array(entries, shape=(len(table), VERTICES), dtype=np.float32)
-    return binding, table[:, 6:][:, _THEIR_AXES] * _SIGNS / scales[:, 2], scales[:, :2].astype(int)
+    return binding, table[:, 6:][:, THEIR_AXES] * SIGNS / scales[:, 2], scales[:, :2].astype(int)
 
 
 def _read_faces(path: Path) -> tuple[np.ndarray, np.ndarray]:

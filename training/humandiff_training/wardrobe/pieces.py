@@ -44,7 +44,7 @@ class Shape:
         return means, left[:, i] * first[:, j] + right[:, i] * second[:, j] + across
 
 
-def fit_shape(meshes: Sequence[Mesh], samples: Samples, labels: np.ndarray, overlap: float) -> Shape:
+def fit_shape(meshes: Sequence[Mesh], samples: Samples, labels: np.ndarray, overlaps: np.ndarray) -> Shape:
     """Each cluster's Gaussian. Its axes are regressions on its samples, so they stretch and turn with the surface."""
     count = int(labels.max()) + 1
     mean = mean_operator(labels, count)
@@ -53,9 +53,11 @@ def fit_shape(meshes: Sequence[Mesh], samples: Samples, labels: np.ndarray, over
     covariances = (mean @ (centred[:, :, None] * centred[:, None, :]).reshape(-1, 9)).reshape(-1, 3, 3)
     variances, axes = np.linalg.eigh(covariances)
     deviations = np.sqrt(np.maximum(variances, 1e-14))
+    # A cluster of far-flung leftovers would be a spike.
+    overlaps = overlaps * np.minimum(1.4 * np.percentile(deviations[:, 2], 95) / deviations[:, 2:], 1)
     whitened = np.einsum("sk,skd->sd", centred, axes[labels]) / deviations[labels]
-    rows = sparse.vstack([mean, *(overlap * mean * whitened[:, axis] for axis in (2, 1))], format="csr")
-    floors = [axes[:, :, axis] * np.maximum(_SMALLEST - overlap * deviations[:, [axis]], 0) for axis in (2, 1)]
+    rows = sparse.vstack([mean, *(mean * (overlaps[labels, 0] * whitened[:, axis]) for axis in (2, 1))], format="csr")
+    floors = [axes[:, :, axis] * np.maximum(_SMALLEST - overlaps * deviations[:, [axis]], 0) for axis in (2, 1)]
 
     to_vertices = [rows @ barycentric_operator(mesh, samples, samples.mesh == i) for i, mesh in enumerate(meshes)]
     pairs = list(zip(to_vertices, meshes, strict=True))

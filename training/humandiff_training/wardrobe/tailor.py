@@ -28,7 +28,8 @@ _SPACING = {"upper": 0.003, "lower": 0.0032, "hands": 0.002, "feet": 0.003, "hai
 _FINE_SPACING = 0.001
 # How much a cluster's deviation is widened, so that neighbours overlap into an opaque surface. Pinholes show most
 # in the face, which has dark hair behind it.
-_OVERLAP = {"face": 2.35, "glasses": 1.7, "hands": 1.9}
+_OVERLAP = {"face": 2.35, "hair": 2.2, "hat": 2.1, "glasses": 1.6, "hands": 1.9}
+_DETAIL_OVERLAP = 1.75  # around the eyes and lips, which broad Gaussians would close
 _HEM_WIDTH = 0.015
 _TUCK = 0.012  # metres of a covered layer that stay, so that no gap opens at a hem
 _DYE_OF_SLOT = {"full": "top", "facial_hair": "hair", "accessory": "hat"}
@@ -77,7 +78,7 @@ def tailor(part: str, assets: Sequence[Asset], body: Mesh) -> Piece:
             if part == "lower" and loose:
                 skin = _with_slip(skin, clothing, int(np.bincount(layers[0].dye).argmax()))
             else:
-                skin = _uncovered(skin, clothing)
+                skin = _uncovered(skin, clothing, patch_dye=int(np.bincount(layers[-1].dye).argmax()))
             if part == "upper" and not any(asset.is_cropped for asset in assets):
                 _dye_undershirt(skin)
         layers.append(skin)
@@ -101,14 +102,15 @@ def cut(
     points = mean @ samples.points
     weights = mean @ fitted
     on_skin = mean @ (samples.mesh == SKIN) > 0.5
-    shape = fit_shape(meshes, samples, labels, _OVERLAP.get(part, 2.0))
+    overlaps = np.interp(mean @ samples.importance, (1.5, 3.5), (_OVERLAP.get(part, 2.0), _DETAIL_OVERLAP))
+    shape = fit_shape(meshes, samples, labels, overlaps[:, None])
     if part in ("hair", "hat", "beard", "glasses"):
         weights = hair_weights(points if part == "hair" else np.full_like(points, np.inf))
     elif loose:
         weights = np.where(on_skin[:, None], weights, skirt_weights(points, weights))
         # Skinning cannot stretch a Gaussian, so those that a stride pulls apart are deep enough to bridge the gap.
         widths = shape.on(reference_body().vertices)[1][:, :3].sum(1) / 2
-        bridged = np.minimum(0.6 * skirt_stretch(points), 0.9) * widths * ~on_skin
+        bridged = np.minimum(0.7 * skirt_stretch(points), 0.9) * widths * ~on_skin
         shape = replace(shape, thickness=np.maximum(shape.thickness, bridged).astype(np.float32))
     dye = np.zeros(SIZES[part], np.uint8)
     dye[labels] = samples.dye
@@ -144,6 +146,8 @@ def _garment_samples(part: str, asset: Asset, meshes: Sequence[Mesh], index: int
     if part == "glasses":
         samples.dye_strength[:] = 0
         return samples
+    if part == "hair":
+        samples = _trimmed(samples)
     if asset.is_two_garments:
         samples.dye[_component_heights(mesh)[samples.faces] < anatomy().waist] = DYES.index("bottom")
     garments = [samples[samples.dye == dye] for dye in np.unique(samples.dye)]
@@ -153,6 +157,14 @@ def _garment_samples(part: str, asset: Asset, meshes: Sequence[Mesh], index: int
     if asset.slot == "full":
         samples = samples[(samples.points[:, 2] < anatomy().hip + 0.04) == (part == "lower")]
     return samples
+
+
+def _trimmed(hair: Samples) -> Samples:
+    """Gaussians are too broad to let a face show between strands, or to draw a single strand."""
+    x, y, z = (hair.points - anatomy().left_eye * [0, 1, 1]).T
+    hair = hair[(y > 0.025) | ((x / 0.062) ** 4 + ((z + 0.048) / 0.075) ** 4 > 1)]
+    crowded = KDTree(hair.points, balanced_tree=False).query(hair.points, [16], distance_upper_bound=0.009)[0]
+    return hair[np.isfinite(crowded[:, 0])]
 
 
 def _component_heights(mesh: Mesh) -> np.ndarray:
@@ -181,14 +193,21 @@ def _cover_heights(part: str, clothing: Scene | None, loose: bool) -> np.ndarray
     return np.where(covered, np.nan_to_num(heights, nan=0.005), np.nan)
 
 
-def _uncovered(samples: Samples, cover: Scene) -> Samples:
-    """What `cover` leaves in sight, and a strip tucked under its edges."""
+def _uncovered(samples: Samples, cover: Scene, patch_dye: int | None = None) -> Samples:
+    """What `cover` leaves in sight, and a strip tucked under its edges.
+
+    Slivers of skin far from any real opening, as in an armpit, take `patch_dye` and so mend the cloth.
+    """
     outward = anatomy().normals[anatomy().nearest(samples.points)]
     heights = anatomy().cover_heights(cover, samples.points, outward)
     covered = by_majority(samples.points, np.isfinite(heights))
     depths = depths_inside(samples.points, covered, 1.01 * _TUCK)
     sinking = np.where(covered, np.clip(0.005 - np.nan_to_num(heights, nan=1), 0, 0.02), 0)
     samples.shifts = -outward * sinking[:, None]
+    if patch_dye is not None:
+        opening = depths_inside(samples.points, ~covered, 0.012) >= 0.012
+        sliver = depths_inside(samples.points, ~opening, 0.035) >= 0.035
+        samples.dye[sliver], samples.albedo[sliver] = patch_dye, 1.0
     return samples[depths <= _TUCK]
 
 
@@ -198,8 +217,8 @@ def _with_slip(skin: Samples, skirt: Scene, dye: int) -> Samples:
     under = np.isfinite(skirt.distances(skin.points * [0, 0, 1], unit(skin.points * [1, 1, 0])))
     depths = depths_inside(skin.points, by_majority(skin.points, under))
     slip = (depths > 0.02) | (skin.points[:, 2] > body.crotch - 0.03)
-    skin.dye[slip], skin.albedo[slip], skin.importance[slip] = dye, 1.0, 0.2
-    skin.shifts = -0.008 * skin.normals * smoothstep(0, 0.04, depths)[:, None]
+    skin.dye[slip], skin.albedo[slip], skin.importance[slip] = dye, 1.0, 0.8
+    skin.shifts = -0.01 * skin.normals * smoothstep(0, 0.04, depths)[:, None]
     return skin
 
 
@@ -238,7 +257,7 @@ def _lit(part: str, samples: Samples, world: Scene) -> tuple[Samples, np.ndarray
             (samples.points[:, 2] < 0.01) & (samples.normals[:, 2] < -0.5), 0.2, 0.15 + light
         )
     slip = (samples.mesh == SKIN) & (samples.dye != DYES.index("skin"))
-    light[slip] = np.maximum(light[slip], 0.55)
+    light[slip] = 0.72 if part == "lower" else np.maximum(light[slip], 0.55)
     floor = np.where(samples.dye == DYES.index("skin"), 0.58 if part == "face" else 0.48, 0.36)
     return samples[seen], (floor + (1.04 - floor) * light)[seen]
 
