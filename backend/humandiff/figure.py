@@ -33,8 +33,10 @@ class Figure:
     def rig(self) -> Rig:
         return Rig.from_dense(self.rest_joints, self.weights)
 
-    def gaussians(self, palette: Tensor) -> Gaussians:  # palette: [8, 3], sRGB
+    def colors(self, palette: Tensor) -> Tensor:  # [8, 3] -> [N, 3], sRGB
+        return (self.albedo * (1 + self.dyes @ (palette - 1))).clamp(0, 1)
+
+    def gaussians(self, palette: Tensor) -> Gaussians:
         scales, axes = torch.linalg.eigh(self.spreads[:, _SYMMETRIC_LAYOUT].view(-1, 3, 3))  # thinnest first
         quats = matrices_to_quats(matrices_from_axes(axes[:, :, 2], axes[:, :, 1]))
-        colors = self.albedo * (1 + self.dyes @ (palette - 1))
-        return Gaussians(self.means, quats, scales.flip(-1).clamp_min(_THINNEST), self.opacities, colors.clamp(0, 1))
+        return Gaussians(self.means, quats, scales.flip(-1).clamp_min(_THINNEST), self.opacities, self.colors(palette))

@@ -7,15 +7,34 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
-from torch import Tensor
+from torch import Tensor, nn
 
 from humandiff.errors import HumanDiffError
 from humandiff.files import atomic_path, make_folder
 
 VERSION = 1
+_SCALES = ".row_scales"
 Weights = Mapping[str, Mapping[str, Tensor]]  # by file, then by name
+
+
+def shrink(network: nn.Module) -> dict[str, Tensor]:
+    """The network's state in 16 bits, and the matrices inside its blocks in 8 bits with a scale for each row."""
+    state = network.state_dict()
+    for name, parameter in network.named_parameters():
+        if "blocks." in name and parameter.ndim == 2:
+            scales = parameter.detach().abs().amax(1, keepdim=True).clamp_min(1e-12) / 127
+            state[name], state[name + _SCALES] = (parameter.detach() / scales).round().to(torch.int8), scales
+        else:
+            state[name] = parameter.detach().half()
+    return state
+
+
+def expand(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    names = [name for name in state if not name.endswith(_SCALES)]
+    return {name: state[name] * state[name + _SCALES] if name + _SCALES in state else state[name] for name in names}
 
 
 def write_model(folder: Path, settings: Mapping[str, Any], weights: Weights) -> None:

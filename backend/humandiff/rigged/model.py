@@ -9,7 +9,7 @@ import torch
 
 from humandiff.diffusion import SamplingSettings
 from humandiff.gaussians import Gaussians
-from humandiff.model_folder import Weights, write_model
+from humandiff.model_folder import Weights, expand, shrink, write_model
 from humandiff.rigged.codec import Codec
 from humandiff.rigged.look import LookDenoiser, generate_look
 from humandiff.rigged.motion_denoiser import MotionDenoiser
@@ -54,9 +54,7 @@ class RiggedModel:
             "look_sampling": asdict(self.look_sampling),
             "motion_sampling": asdict(self.motion_sampling),
         }
-        weights = {"codec": self.codec.tensors()}
-        for file, network in (("look", self.look), ("motion", self.motion)):
-            weights[file] = network.state_dict() | {key: p.detach().half() for key, p in network.named_parameters()}
+        weights = {"codec": self.codec.tensors(), "look": shrink(self.look), "motion": shrink(self.motion)}
         write_model(folder, settings, weights)
 
     @classmethod
@@ -65,7 +63,7 @@ class RiggedModel:
         with torch.random.fork_rng([]):  # initialising must not disturb the caller's random numbers
             look, motion = LookDenoiser(codec.sizes, **settings["look"]), MotionDenoiser(**settings["motion"])
         for file, network in (("look", look), ("motion", motion)):
-            network.load_state_dict(weights[file])
+            network.load_state_dict(expand(weights[file]))
             network.to(device).eval().requires_grad_(False)
         sampling = (SamplingSettings(**settings[f"{file}_sampling"]) for file in ("look", "motion"))
         return cls(codec, look, motion, *sampling)

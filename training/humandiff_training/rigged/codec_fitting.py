@@ -1,5 +1,6 @@
 """Fitting the linear codec by principal components, and encoding figures with it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,10 @@ _CHANNEL_OF_COLUMN = [name for name, count in CHANNELS.items() for _ in range(co
 # An error of this size in each channel is about equally easy to see. Lengths are in the part's Gaussians' widths.
 _VISIBLE_ERROR = {"means": 0.6, "spreads": 0.6, "opacities": 0.6, "albedo": 0.12, "dyes": 0.15, "weights": 0.3}
 _UNUSED = {"weights": 0.04, "dyes": 0.02}  # a column that never exceeds this is left out
+# Each part's share of the components, for its geometry and colour and for its opacity. It follows how many
+# different things the part wears.
+_SHARES = {"face": (0.55, 0.25), "hair": (0.5, 0.2), "upper": (1, 0.4), "lower": (0.85, 0.55), "feet": (0.22, 0.3)}
+_SHARES |= {"hat": (0.1, 0.01), "beard": (0.08, 0.01), "glasses": (0.08, 0.01), "hands": (0.04, 0.06)}
 _CODE_VARIANCE = 14.0  # of a block's whole code: the sampler then settles it about halfway
 
 
@@ -23,9 +28,8 @@ _CODE_VARIANCE = 14.0  # of a block's whole code: the sampler then settles it ab
 class CodecSettings:
     figures: int = 2500  # fitted to; the rest are only encoded
     body_components: int = 20
-    most_components: int = 72  # for a part
-    most_opacity_components: int = 40
-    tolerance: float = 0.06  # components are added until a part's errors are this share of a visible one
+    most_components: int = 72  # for the upper body; other parts get a share of it
+    tolerance: float = 0.02  # components are added until a part's errors are this share of a visible one
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +83,7 @@ def fit_codec(dataset: Dataset, settings: CodecSettings) -> Encoder:
 
     blocks, projections, first = [], [], shapes.shape[1]
     for number, columns in enumerate(track(groups, "Fitting the codec", len(groups))):
-        limit = settings.most_opacity_components if number % 2 else settings.most_components
+        limit = math.ceil(settings.most_components * _SHARES[list(dataset.parts)[number // 2]][number % 2])
         errors = _visible_errors(columns, widths)
         projection, fitted = _fit_block(tables.pop(0), columns, errors, shapes, first, limit, settings.tolerance)
         blocks += fitted
@@ -113,13 +117,18 @@ def _components(centred: Tensor, limit: int, tolerance: float) -> tuple[Tensor, 
 
     Codes are half whitened: rare garments stay far apart, and mere ripples stay small.
     """
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
-        _, singular, directions = torch.svd_lowrank(centred, min(limit + 24, *centred.shape), niter=3)
-    left = (centred.square().sum(1).double().sum() - singular.double().square().cumsum(0)) / centred.numel()
-    count = min(int((left > tolerance**2).sum()) + 1, limit, len(singular))
-    deviations = (singular[:count] / len(centred) ** 0.5).clamp_min(1e-6)
-    return directions.T[:count], (deviations * deviations.sum() / _CODE_VARIANCE).sqrt()
+    energies, emphasis = centred.norm(dim=1).double().square(), torch.ones(len(centred), 1)
+    for _ in range(2):  # the second round favours the figures that fared worst, which wear the rare things
+        with torch.random.fork_rng([]):
+            torch.manual_seed(0)
+            directions = torch.svd_lowrank(centred * emphasis, min(limit + 16, *centred.shape))[2].T[:limit]
+        squares = (centred @ directions.T).double().square()
+        errors = (energies - squares.sum(1)).clamp_min(1e-12)
+        emphasis = (errors / errors.mean()).sqrt().clamp(0.5, 5).float()[:, None]
+    left = (energies.mean() - squares.mean(0).cumsum(0)) / centred.shape[1]
+    count = min(int((left > tolerance**2).sum()) + 1, len(directions))
+    deviations = squares.mean(0)[:count].sqrt().float().clamp_min(1e-6)
+    return directions[:count], (deviations * deviations.sum() / _CODE_VARIANCE).sqrt()
 
 
 def _fit_block(
