@@ -38,8 +38,11 @@ def generate(
     prompt: Annotated[str, typer.Argument(help="Who they are, what they wear and what they do, in quotes.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A clip (.npz), .mp4, .gif, .png or .ply sequence.")],
     seed: Annotated[int, typer.Option(help="Another seed gives another person and another take.")] = 0,
-    seconds: float = 4.0,
-    fps: float = 30.0,
+    seconds: Annotated[float | None, typer.Option(help="4 by default; a unet4d model has its own length.")] = None,
+    fps: Annotated[float | None, typer.Option(help="30 by default; for a unet4d model, see --interpolation.")] = None,
+    interpolation: Annotated[
+        int | None, typer.Option(help="For a unet4d model: frames from each generated one to the next, 8 by default.")
+    ] = None,
     model: Annotated[str | None, typer.Option(help="A model folder; the bundled model by default.")] = None,
     device: Annotated[str, typer.Option(help="cpu, cuda or cuda:N.")] = "cpu",
     size: Size = 512,
@@ -47,9 +50,12 @@ def generate(
 ) -> None:
     """Generate a human. A video orbits them, unless --azimuth is given."""
     from humandiff.files import check_writable
-    from humandiff.request import check_request
+    from humandiff.request import LOWEST_FPS, SHORTEST_SECONDS, check_request
 
-    check_request(prompt, seed, seconds, fps)
+    # What is left out is the model's to choose.
+    check_request(prompt, seed, SHORTEST_SECONDS if seconds is None else seconds, LOWEST_FPS if fps is None else fps)
+    if fps is not None and interpolation is not None:
+        raise HumanDiffError("--fps and --interpolation both set the frame rate. Give only one.")
     suffix = output.suffix.lower()
     if suffix not in (".npz", ".ply", *_PICTURES):
         raise HumanDiffError(f"Cannot write {output}. End its name in .npz, .ply, {', '.join(_PICTURES)}.")
@@ -62,7 +68,7 @@ def generate(
 
     from humandiff.generator import load
 
-    clip = load(model, device).generate(prompt, seed=seed, seconds=seconds, fps=fps)
+    clip = load(model, device).generate(prompt, seed=seed, seconds=seconds, fps=fps, interpolation=interpolation)
     if suffix == ".npz":
         clip.save(output)
     elif suffix == ".ply":

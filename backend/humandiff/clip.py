@@ -13,12 +13,13 @@ from humandiff.errors import HumanDiffError
 from humandiff.files import atomic_path
 from humandiff.gaussians import Gaussians
 from humandiff.skinning import Motion, Rig, Skinning
+from humandiff.stored_frames import StoredFrames
 
 
 @dataclass(frozen=True, eq=False)
 class Clip:
     canonical: Gaussians
-    deformation: Skinning
+    deformation: Skinning | StoredFrames
     fps: float = 30.0
     prompt: str = ""
     seeds: dict[str, int] = field(default_factory=dict)  # by what they seeded: "look", "motion"
@@ -28,12 +29,19 @@ class Clip:
         return len(self.deformation)
 
     @property
-    def joint_names(self) -> tuple[str, ...]:
-        return skeleton.JOINT_NAMES
+    def joint_names(self) -> tuple[str, ...] | None:
+        return skeleton.JOINT_NAMES if isinstance(self.deformation, Skinning) else None
 
     @property
-    def joint_positions(self) -> Tensor:  # [T, 31, 3], metres
-        return self.deformation.joint_positions
+    def joint_positions(self) -> Tensor | None:  # [T, 31, 3], metres
+        return self.deformation.joint_positions if isinstance(self.deformation, Skinning) else None
+
+    @property
+    def skinning(self) -> Skinning:
+        """For work that cannot do without a rig."""
+        if not isinstance(self.deformation, Skinning):
+            raise HumanDiffError("The clip holds stored frames and no skeleton. Use a clip from a rigged model.")
+        return self.deformation
 
     def frame(self, index: int) -> Gaussians:
         if not -len(self) <= index < len(self):
@@ -45,33 +53,35 @@ class Clip:
             self.write(file)
 
     def write(self, file: IO[bytes]) -> None:
-        rig, motion = self.deformation.rig, self.deformation.motion
-        header = {
-            "deformation": "skinning",
-            "fps": self.fps,
-            "prompt": self.prompt,
-            "seeds": self.seeds,
-            "model": self.model,
-            "joint_names": self.joint_names,
-        }
-        tensors = {
-            **self.canonical.tensors(),
-            "parents": torch.tensor(skeleton.PARENTS, dtype=torch.int16),
-            "rest_joints": rig.rest_joints,
-            "skin_joints": rig.skin_joints.to(torch.uint8),
-            "skin_weights": rig.skin_weights,
-            "rotations": motion.rotations,
-            "root_positions": motion.root_positions,
-        }
+        header: clip_file.Header = {"fps": self.fps, "prompt": self.prompt, "seeds": self.seeds, "model": self.model}
+        tensors = self.canonical.tensors()
+        if isinstance(frames := self.deformation, StoredFrames):
+            header |= {"deformation": "frames"}
+            tensors |= {"frame_means": frames.means, "frame_quats": frames.quats, "frame_scales": frames.scales}
+        else:
+            rig, motion = self.skinning.rig, self.skinning.motion
+            header |= {"deformation": "skinning", "joint_names": self.joint_names}
+            tensors |= {
+                "parents": torch.tensor(skeleton.PARENTS, dtype=torch.int16),
+                "rest_joints": rig.rest_joints,
+                "skin_joints": rig.skin_joints.to(torch.uint8),
+                "skin_weights": rig.skin_weights,
+                "rotations": motion.rotations,
+                "root_positions": motion.root_positions,
+            }
         clip_file.write(file, header, {name: tensor.numpy(force=True) for name, tensor in tensors.items()})
 
     @classmethod
     def load(cls, path: str | Path) -> "Clip":
         header, arrays = clip_file.read(path)
-        if tuple(header["joint_names"]) != skeleton.JOINT_NAMES:
-            raise HumanDiffError(f"{path} has an unknown skeleton. Restore it from a copy, or generate it again.")
         t = {name: torch.from_numpy(array.astype(np.float32)) for name, array in arrays.items()}
         canonical = Gaussians(t["means"], t["quats"], t["scales"], t["opacities"], t["colors"])
-        rig = Rig(t["rest_joints"], t["skin_joints"].long(), t["skin_weights"])
-        skinning = Skinning(rig, Motion(t["rotations"], t["root_positions"]))
-        return cls(canonical, skinning, header["fps"], header["prompt"], header["seeds"], header["model"])
+        deformation: Skinning | StoredFrames
+        if header["deformation"] == "frames":
+            deformation = StoredFrames(t["frame_means"], t["frame_quats"], t["frame_scales"])
+        elif tuple(header["joint_names"]) == skeleton.JOINT_NAMES:
+            rig = Rig(t["rest_joints"], t["skin_joints"].long(), t["skin_weights"])
+            deformation = Skinning(rig, Motion(t["rotations"], t["root_positions"]))
+        else:
+            raise HumanDiffError(f"{path} has an unknown skeleton. Restore it from a copy, or generate it again.")
+        return cls(canonical, deformation, header["fps"], header["prompt"], header["seeds"], header["model"])

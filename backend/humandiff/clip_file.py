@@ -12,18 +12,25 @@ from humandiff.errors import HumanDiffError
 
 VERSION = 1
 # Letters are sizes that must agree across arrays: N Gaussians, J joints, T frames.
-_SHAPES: dict[str, tuple[str | int, ...]] = {
+_Shapes = dict[str, tuple[str | int, ...]]
+_CANONICAL: _Shapes = {
     "means": ("N", 3),
     "quats": ("N", 4),
     "scales": ("N", 3),
     "opacities": ("N",),
     "colors": ("N", 3),
-    "parents": ("J",),
-    "rest_joints": ("J", 3),
-    "skin_joints": ("N", 4),
-    "skin_weights": ("N", 4),
-    "rotations": ("T", "J", 4),
-    "root_positions": ("T", 3),
+}
+_SHAPES: dict[str, _Shapes] = {
+    "skinning": {
+        **_CANONICAL,
+        "parents": ("J",),
+        "rest_joints": ("J", 3),
+        "skin_joints": ("N", 4),
+        "skin_weights": ("N", 4),
+        "rotations": ("T", "J", 4),
+        "root_positions": ("T", 3),
+    },
+    "frames": {**_CANONICAL, "frame_means": ("T", "N", 3), "frame_quats": ("T", "N", 4), "frame_scales": ("T", "N", 3)},
 }
 _HEADER_TYPES: dict[str, type | tuple[type, ...]] = {
     "deformation": str,
@@ -31,7 +38,6 @@ _HEADER_TYPES: dict[str, type | tuple[type, ...]] = {
     "prompt": str,
     "seeds": dict,
     "model": str,
-    "joint_names": list,
 }
 
 Header = dict[str, Any]
@@ -52,7 +58,7 @@ def read(path: str | Path) -> tuple[Header, Arrays]:
                 raise ValueError("it holds something else")
             if header["version"] > VERSION:
                 raise HumanDiffError(f"{path} is a clip of version {header['version']}. Upgrade humandiff to open it.")
-            arrays = {name: archive[name] for name in _SHAPES}
+            arrays = {name: archive[name] for name in _SHAPES[header["deformation"]]}
         _check(header, arrays)
     except OSError as error:
         raise HumanDiffError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
@@ -69,8 +75,10 @@ def _check(header: Header, arrays: Arrays) -> None:
             raise ValueError(f"its {name} has the wrong type")
     if not 0 < header["fps"] < float("inf"):
         raise ValueError("its frame rate is not positive")
-    sizes: dict[str | int, int] = {"J": len(header["joint_names"]), 3: 3, 4: 4}
-    for name, letters in _SHAPES.items():
+    sizes: dict[str | int, int] = {3: 3, 4: 4}
+    if skinned := header["deformation"] == "skinning":
+        sizes["J"] = len(header["joint_names"])
+    for name, letters in _SHAPES[header["deformation"]].items():
         array = arrays[name]
         if array.ndim != len(letters) or array.size == 0:
             raise ValueError(f"{name} has the wrong shape")
@@ -78,17 +86,17 @@ def _check(header: Header, arrays: Arrays) -> None:
             raise ValueError(f"{name} has the wrong shape")
         if not np.isfinite(array).all():
             raise ValueError(f"{name} is not finite")
-    if arrays["skin_joints"].min() < 0 or arrays["skin_joints"].max() >= sizes["J"]:
+    if skinned and (arrays["skin_joints"].min() < 0 or arrays["skin_joints"].max() >= sizes["J"]):
         raise ValueError("skin_joints names a joint that does not exist")
 
 
 def summary(path: str | Path) -> dict[str, Any]:
     header, arrays = read(path)
-    frames = len(arrays["rotations"])
+    frames = len(arrays["rotations" if header["deformation"] == "skinning" else "frame_means"])
     return {
         **{name: header[name] for name in ("prompt", "seeds", "model", "deformation", "fps")},
         "frames": frames,
         "seconds": round(frames / header["fps"], 3),
         "gaussians": len(arrays["means"]),
-        "joints": len(header["joint_names"]),
+        "joints": len(arrays.get("rest_joints", ())),
     }

@@ -4,14 +4,13 @@ from numbers import Integral
 
 from humandiff.errors import HumanDiffError
 
-DEFAULT_SECONDS, DEFAULT_FPS = 4.0, 30.0
 LONGEST_PROMPT = 2000  # characters
 SHORTEST_SECONDS, LONGEST_SECONDS = 0.1, 600.0
 LOWEST_FPS, HIGHEST_FPS = 1.0, 240.0
 LARGEST_SEED = 2**32 - 1
 
 
-def check_request(prompt: str, seed: int, seconds: float | None, fps: float | None) -> None:
+def check_request(prompt: str, seed: int, seconds: float, fps: float) -> None:
     if not any(character.isalnum() for character in prompt):
         raise HumanDiffError('The prompt has no words. Describe a person, such as "a woman in a red dress waves".')
     if len(prompt) > LONGEST_PROMPT:
@@ -20,9 +19,9 @@ def check_request(prompt: str, seed: int, seconds: float | None, fps: float | No
         raise HumanDiffError("The prompt is not valid UTF-8 text. Type it again in a UTF-8 terminal.")
     if not isinstance(seed, Integral) or not 0 <= seed <= LARGEST_SEED:
         raise HumanDiffError(f"The seed cannot be {seed}. Choose a whole number from 0 to {LARGEST_SEED}.")
-    if seconds is not None and not SHORTEST_SECONDS <= seconds <= LONGEST_SECONDS:
+    if not SHORTEST_SECONDS <= seconds <= LONGEST_SECONDS:
         raise HumanDiffError(
             f"A clip cannot last {seconds:g} seconds. Choose from {SHORTEST_SECONDS:g} to {LONGEST_SECONDS:g}."
         )
-    if fps is not None and not LOWEST_FPS <= fps <= HIGHEST_FPS:
+    if not LOWEST_FPS <= fps <= HIGHEST_FPS:
         raise HumanDiffError(f"The frame rate cannot be {fps:g}. Choose one from {LOWEST_FPS:g} to {HIGHEST_FPS:g}.")
