@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from humandiff.errors import HumanDiffError
 from humandiff.figure import GAUSSIANS
 from humandiff.files import atomic_path, make_folder
-from humandiff_training import dataset
+from humandiff_training import dataset, processes
 from humandiff_training.captioning import Captioner
 from humandiff_training.folders import claim_folder
 from humandiff_training.motions.build import build_takes
@@ -47,13 +47,17 @@ def build_dataset(wardrobe: Path, motions: Path, folder: Path, figures: int, see
     with claim_folder(folder, "build.json", settings):
         shards = range(-(-figures // dataset.SHARD_SIZE))
         missing = [shard for shard in shards if not dataset.shard_path(folder, shard).exists()]
-        if not missing and (folder / dataset.INDEX).exists():
+        finished = not missing and (folder / dataset.INDEX).exists()
+        processes.wait_for_all()  # so that all have seen the same files
+        if finished:
             return
         needed = len(missing) * min(dataset.SHARD_SIZE, figures) * _FIGURE_BYTES
         if needed > shutil.disk_usage(folder).free:
             raise HumanDiffError(f"{folder} needs {needed / 1e9:.1f} GB. Free some space, or lower --figures.")
         people = [draw_person(assets, random.Random(f"person {seed} {index}")) for index in range(figures)]
         voxel_order = _make_files(folder, assets, people, motions, missing)
+        if not processes.is_first():
+            return
         captioner = Captioner(Takes.load(folder))
         entries = [captioner.entry(p.look, random.Random(f"entry {seed} {index}")) for index, p in enumerate(people)]
         voxels = np.split(np.argsort(voxel_order), np.cumsum(list(SIZES.values()))[:-1])
@@ -72,16 +76,19 @@ def _make_files(
     arguments = (folder / "pieces", assets, templates_for(people))
     workshop = Workshop(*arguments)
     make_folder(workshop.folder)
-    workers = min(os.cpu_count() or 1, _MOST_WORKERS)
+    workers = min(max((os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1), _MOST_WORKERS)
     with multiprocessing.get_context("spawn").Pool(workers, _open_workshop, arguments) as pool:
-        takes = pool.apply_async(_write_takes, (motions, folder))
+        takes = pool.starmap_async(_write_takes, processes.own_share([(motions, folder)]))
         outfits = dict.fromkeys(order for person in people for order in person.outfit.items())
         for description, orders in (("Making templates", workshop.templates.values()), ("Tailoring", outfits)):
-            _run(pool, description, _make_piece, [order for order in orders if not workshop.path(order).exists()])
+            unmade = [order for order in processes.own_share(list(orders)) if not workshop.path(order).exists()]
+            _run(pool, description, _make_piece, unmade)
             takes.get()
+            processes.wait_for_all()
         voxel_order, size = workshop.voxel_order(), dataset.SHARD_SIZE
         jobs = [(dataset.shard_path(folder, i), people[i * size : (i + 1) * size], voxel_order) for i in shards]
-        _run(pool, "Dressing figures", _write_shard, jobs)
+        _run(pool, "Dressing figures", _write_shard, processes.own_share(jobs))
+    processes.wait_for_all()
     return voxel_order
 
 

@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,20 @@ from filelock import FileLock, Timeout
 
 from humandiff.errors import HumanDiffError
 from humandiff.files import STAGING_PREFIX, atomic_path, make_folder
+from humandiff_training import processes
 
 
 @contextmanager
 def claim_folder(folder: Path, record: str, settings: Mapping[str, Any]) -> Iterator[None]:
     """Hold `folder` for one job. It must be new, empty, or left by a job with the same `settings`."""
+    with _claimed(folder, record, settings) if processes.is_first() else nullcontext():
+        processes.wait_for_all()
+        yield
+        processes.wait_for_all()
+
+
+@contextmanager
+def _claimed(folder: Path, record: str, settings: Mapping[str, Any]) -> Iterator[None]:
     make_folder(folder)
     settings = json.loads(json.dumps(settings))
     if (folder / record).exists():
@@ -47,5 +56,7 @@ def _read(path: Path) -> Any:
 
 def _differences(old: Any, new: Any, name: str = "") -> list[str]:
     if isinstance(old, dict) and isinstance(new, dict):
-        return [found for key in new for found in _differences(old.get(key), new[key], f"{name}.{key}".lstrip("."))]
+        keys = [key for key in new if key in old]  # a setting that the record lacks came with a later humandiff
+        if keys or not new:
+            return [found for key in keys for found in _differences(old[key], new[key], f"{name}.{key}".lstrip("."))]
     return [] if old == new else [f"{name} = {old}"]

@@ -1,10 +1,10 @@
-"""The training loop that every denoiser shares: AdamW, cosine decay, EMA, logs, previews and resume."""
+"""The training loop that every denoiser shares: AdamW, cosine decay, EMA, logs, previews, resume and many processes."""
 
 import copy
-import json
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -15,8 +15,10 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from humandiff.errors import HumanDiffError
 from humandiff.files import make_folder
+from humandiff_training import processes
 from humandiff_training.checkpoint import load_checkpoint, save_checkpoint
 from humandiff_training.progress import track
+from humandiff_training.run_log import RunLog
 
 
 class Task(Protocol):
@@ -32,7 +34,7 @@ class Task(Protocol):
 @dataclass(frozen=True)
 class TrainerSettings:
     steps: int
-    batch_size: int
+    batch_size: int  # over all processes
     learning_rate: float = 1e-3
     final_learning_rate: float = 1e-5
     warmup_steps: int = 200
@@ -41,11 +43,22 @@ class TrainerSettings:
     log_every: int = 100
     checkpoint_every: int = 1000
     seed: int = 0
+    pieces: int = 1  # a batch is drawn in this many, which the processes share out and accumulate
 
     def rate_at(self, step: int) -> float:
         decay = (1 + math.cos(math.pi * step / self.steps)) / 2
         rate = self.final_learning_rate + (self.learning_rate - self.final_learning_rate) * decay
         return rate * min(1.0, (step + 1) / max(self.warmup_steps, 1))
+
+    def shared_pieces(self) -> int:
+        """`pieces`, raised if need be so that every process has equally many."""
+        pieces = math.lcm(self.pieces, processes.count())
+        if self.batch_size % pieces:
+            raise HumanDiffError(
+                f"A batch of {self.batch_size} cannot be cut into {self.pieces} piece(s) for {processes.count()} "
+                f"process(es). Make batch_size a multiple of {pieces}."
+            )
+        return pieces
 
 
 def train(
@@ -55,11 +68,14 @@ def train(
     device: torch.device,
     validation: Task | None = None,
     preview: Callable[[nn.Module, Path], None] | None = None,
+    deadline: float = math.inf,  # by time.monotonic(); once it has passed, save and return early
 ) -> nn.Module:
     """Train, or go on from the checkpoint in `folder`, and return the EMA network.
 
-    Each step's randomness comes from the seed and the step's number, so a resumed run equals an unbroken one.
+    Each piece's randomness comes from the seed, the step's number and its own. So a resumed run equals an unbroken
+    one, and a run on many processes equals one on a single process with as many pieces.
     """
+    pieces = settings.shared_pieces()
     make_folder(folder)
     with torch.random.fork_rng([]):
         torch.manual_seed(settings.seed)
@@ -72,42 +88,78 @@ def train(
     ]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
     done = load_checkpoint(folder, network, average, optimizer)
-    generator = torch.Generator(device)
-    mixed_precision = torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda")
-    started = time.monotonic()
+    # Looking at a loss would make each step wait for the GPU. Their sum keeps a NaN until the next look.
+    losses_so_far = torch.zeros((), device=device)
 
-    for step in track(range(done + 1, settings.steps + 1), f"Training {folder.name}", settings.steps, done):
-        for group in optimizer.param_groups:
-            group["lr"] = settings.rate_at(step - 1)
-        with mixed_precision:
-            losses = task.losses(network, settings.batch_size, generator.manual_seed(_step_seed(settings.seed, step)))
-        optimizer.zero_grad()
-        torch.stack(list(losses.values())).sum().backward()
-        nn.utils.clip_grad_norm_(parameters, 1.0)
-        optimizer.step()
-        # The average starts short, so that it forgets the random initial weights.
-        get_ema_multi_avg_fn(min(settings.ema_decay, step / (step + 10)))(averages, parameters, None)
+    with ExitStack() as stack:
+        log = stack.enter_context(closing(RunLog(folder, done))) if processes.is_first() else None
+        for step in track(range(done + 1, settings.steps + 1), f"Training {folder.name}", settings.steps, done):
+            for group in optimizer.param_groups:
+                group["lr"] = settings.rate_at(step - 1)
+            optimizer.zero_grad()
+            seeds = [_piece_seed(settings.seed, step, piece) for piece in processes.own_share(range(pieces))]
+            names, losses = _accumulate(task, network, settings.batch_size // pieces, seeds, pieces, device)
+            _add_up([losses, *(p.grad for p in parameters if p.grad is not None)])
+            nn.utils.clip_grad_norm_(parameters, 1.0)
+            optimizer.step()
+            # The average starts short, so that it forgets the random initial weights.
+            get_ema_multi_avg_fn(min(settings.ema_decay, step / (step + 10)))(averages, parameters, None)
+            losses_so_far += losses.sum()
 
-        saving = step % settings.checkpoint_every == 0 or step == settings.steps
-        if saving or step % settings.log_every == 0:
-            record = {name: loss.item() for name, loss in losses.items()}
-            if not torch.stack([p.isfinite().all() for p in parameters]).all():
+            late = deadline < math.inf and bool(processes.add_up(torch.tensor(float(time.monotonic() > deadline))))
+            saving = step % settings.checkpoint_every == 0 or step == settings.steps or late
+            if not (saving or step % settings.log_every == 0):
+                continue
+            if not (losses_so_far.isfinite() and nn.utils.get_total_norm(parameters).isfinite()):
                 raise HumanDiffError(
-                    f"Training diverged by step {step}; the last good checkpoint is kept. Lower learning_rate."
+                    f"Training diverged by step {step}: a loss or a weight is not finite. "
+                    "The last good checkpoint is kept. Train again with a lower learning_rate."
                 )
-            if saving and validation is not None:
-                with torch.no_grad(), mixed_precision:
-                    held_out = validation.losses(average, settings.batch_size, generator.manual_seed(0))
-                record |= {f"validation_{name}": loss.item() for name, loss in held_out.items()}
-            with (folder / "log.jsonl").open("a") as log:
-                print(json.dumps({"step": step, "seconds": round(time.monotonic() - started, 1), **record}), file=log)
-        if saving:
-            save_checkpoint(folder, step, network, average, optimizer)
-            if preview is not None:
-                preview(average, folder / f"preview_{step:07d}.png")
+            if log is not None:
+                record = dict(zip(names, losses.tolist(), strict=True))
+                if saving and validation is not None:
+                    record |= _validate(validation, average, settings.batch_size // pieces, pieces, device)
+                log.add_numbers(step, record | {"learning_rate": optimizer.param_groups[0]["lr"]})
+                if saving:
+                    save_checkpoint(folder, step, network, average, optimizer)
+                if saving and preview is not None:
+                    preview(average, path := folder / f"preview_{step:07d}.png")
+                    log.add_preview(step, path)
+            if late:
+                break
+    processes.wait_for_all()
     return average
 
 
-def _step_seed(seed: int, step: int) -> int:
-    # The CPU's generator keeps only 32 bits of a seed.
-    return (seed * 1_000_003 + step) % 2**32
+def _accumulate(
+    task: Task, network: nn.Module, size: int, seeds: Iterable[int], pieces: int, device: torch.device
+) -> tuple[list[str], Tensor]:
+    """The losses' names and these pieces' share of them. Where gradients are on, they are added to the network's."""
+    shares = []
+    for seed in seeds:
+        with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+            losses = task.losses(network, size, torch.Generator(device).manual_seed(seed))
+        share = torch.stack(list(losses.values())) / pieces
+        if torch.is_grad_enabled():
+            share.sum().backward()
+        shares.append(share.detach().float())
+    return list(losses), torch.stack(shares).sum(0)
+
+
+@torch.no_grad()
+def _validate(task: Task, network: nn.Module, size: int, pieces: int, device: torch.device) -> dict[str, float]:
+    names, losses = _accumulate(task, network, size, range(pieces), pieces, device)
+    return {f"validation_{name}": loss for name, loss in zip(names, losses.tolist(), strict=True)}
+
+
+def _add_up(tensors: list[Tensor]) -> None:
+    """Sum each over the processes, in one message."""
+    if processes.count() > 1:
+        sums = processes.add_up(torch.cat([tensor.flatten() for tensor in tensors]))
+        for tensor, total in zip(tensors, sums.split([tensor.numel() for tensor in tensors]), strict=True):
+            tensor.copy_(total.view_as(tensor))
+
+
+def _piece_seed(seed: int, step: int, piece: int) -> int:
+    # The CPU's generator keeps only 32 bits of a seed. The golden ratio of that range keeps the pieces far apart.
+    return (seed * 1_000_003 + step + piece * 0x9E3779B9) % 2**32

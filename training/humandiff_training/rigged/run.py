@@ -22,6 +22,7 @@ from humandiff.rigged.motion_denoiser import MotionDenoiser
 from humandiff.rigged.motion_sampling import features_to_motion, generate_motion
 from humandiff.skinning import Skinning
 from humandiff.text import TextEncoder
+from humandiff_training import processes
 from humandiff_training.caption_bank import CaptionBank
 from humandiff_training.captioning import draw_examples
 from humandiff_training.checkpoint import finished_network
@@ -43,7 +44,7 @@ _VALIDATION_CAPTIONS = 1000
 _PREVIEWS = 6
 
 
-def train_rigged(config: RiggedConfig, data: Path, folder: Path, device: str, only: str | None = None) -> None:
+def train_rigged(config: RiggedConfig, data: Path, folder: Path, device: str | torch.device, only: str | None = None) -> None:
     if only not in (None, *STAGES):
         raise HumanDiffError(f"There is no stage {only!r}. Choose from {', '.join(STAGES)}.")
     run = _Run(config, Dataset(data), folder, find_device(device))
@@ -51,12 +52,13 @@ def train_rigged(config: RiggedConfig, data: Path, folder: Path, device: str, on
     for free in ("previews", "look_sampling", "motion_sampling"):  # these do not change what is learnt
         del trained[free]
     with claim_folder(folder, "config.json", trained):
-        if only in (None, "codec") and not (folder / "codec" / "codes.safetensors").exists():
+        if only in (None, "codec") and processes.is_first() and not (folder / "codec" / "codes.safetensors").exists():
             run.fit_codec()
+        processes.wait_for_all()
         for stage in ("look", "motion"):
             if only in (None, stage):
                 run.train(stage)
-        if only is None:
+        if only is None and processes.is_first():
             run.save_model()
 
 
@@ -149,7 +151,7 @@ class _Run:
                 motion = features_to_motion(self.dataset.takes[entry.take].features, rig.rest_joints)
             else:
                 real, sampling = self.dataset.clip(index), self.config.motion_sampling
-                gaussians, rig = real.canonical, real.deformation.rig
+                gaussians, rig = real.canonical, real.skinning.rig
                 motion = generate_motion(cast(MotionDenoiser, network), text, rig.rest_joints, 4, 30, noise, sampling)
             clips.append(Clip(gaussians, Skinning(rig, motion), prompt=entry.caption))
         write_sheet(clips, path)
