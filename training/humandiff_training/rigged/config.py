@@ -1,12 +1,8 @@
-"""A training run's settings: presets, and TOML files that change one."""
+"""The settings of a `rigged` run, and its presets."""
 
-import tomllib
-from dataclasses import dataclass, field, fields, is_dataclass, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field
 
 from humandiff.diffusion import SamplingSettings
-from humandiff.errors import HumanDiffError
 from humandiff.rigged.look import LookSettings
 from humandiff.rigged.motion_denoiser import MotionSettings
 from humandiff.text import DEFAULT_ENCODER
@@ -39,49 +35,8 @@ PRESETS = {
         400,
         TrainerSettings(400, 32, 3e-3, warmup_steps=20, log_every=20, checkpoint_every=200),
         TrainerSettings(200, 16, 3e-3, warmup_steps=20, log_every=20, checkpoint_every=100),
-        codec=CodecSettings(body_components=6, most_components=12, most_opacity_components=6),
+        codec=CodecSettings(body_components=6, most_components=12),
         look=LookSettings(width=64, depth=2),
         motion=MotionSettings(width=64, depth=2, window=64),
     ),
 }
-
-
-def read_config(name: str) -> RiggedConfig:
-    if name in PRESETS:
-        return PRESETS[name]
-    try:
-        changes = tomllib.loads(Path(name).read_text("utf-8-sig"))
-    except OSError as error:
-        raise HumanDiffError(
-            f"{name} is neither a preset nor a readable file. Give a .toml file or one of {', '.join(PRESETS)}."
-        ) from error
-    except ValueError as error:
-        raise HumanDiffError(f"{name} is not valid UTF-8 TOML ({error}). Correct it there.") from error
-    preset = changes.pop("preset", "rigged")
-    if not isinstance(preset, str) or preset not in PRESETS:
-        raise HumanDiffError(f"{name} starts from the preset {preset!r}. Choose one of {', '.join(PRESETS)}.")
-    return _changed(PRESETS[preset], changes, f"{name}: ")
-
-
-def _changed(settings: Any, changes: dict[str, Any], where: str) -> Any:
-    names, values = [each.name for each in fields(settings)], {}
-    for name, value in changes.items():
-        if name not in names:
-            raise HumanDiffError(f"{where}{name} is not a setting. Choose from {', '.join(names)}.")
-        current = getattr(settings, name)
-        if is_dataclass(current) and isinstance(value, dict):
-            values[name] = _changed(current, value, f"{where}{name}.")
-        elif type(value) is type(current) or (type(value), type(current)) == (int, float):
-            if type(value) in (int, float) and not (value > 0 or (value == 0 and name in _MAY_BE_ZERO)):
-                raise HumanDiffError(f"{where}{name} is {value}. Make it positive.")
-            if name in _MULTIPLES and value % _MULTIPLES[name]:
-                raise HumanDiffError(f"{where}{name} is {value}. Make it a multiple of {_MULTIPLES[name]}.")
-            values[name] = type(current)(value)
-        else:
-            expected = "a [table]" if is_dataclass(current) else f"a value like {current!r}"
-            raise HumanDiffError(f"{where}{name} is {value!r}. Give {expected}.")
-    return replace(settings, **values)
-
-
-_MULTIPLES = {"width": 32, "window": 16}
-_MAY_BE_ZERO = ("seed", "warmup_steps", "weight_decay", "final_learning_rate", "guide_until", "smoothing", "tolerance")
