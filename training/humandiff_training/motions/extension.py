@@ -14,7 +14,7 @@ from humandiff.rigged.poses import smooth
 _SHORTEST_LOOP = 15  # frames; a sprint's two steps take a little longer
 _LONGEST_BLEND = 16  # frames
 _LEAST_COVERED = 0.45  # of a span's movement, or a pause would make the best loop of all
-_STILL = 0.2  # of a span's mean movement
+_STILL = 0.33  # of a span's mean movement
 _PAUSE = 6  # frames of stillness that are kept
 _DRIFT = math.radians(12)  # a loop that turns less than this was meant to go straight
 _SETTLING = 2.0  # frames
