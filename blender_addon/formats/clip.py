@@ -29,7 +29,7 @@ _LAYOUTS = {
 _PER_GAUSSIAN = {
     name: axes.index("N") for part in (_LOOK_LAYOUT, *_LAYOUTS.values()) for name, axes in part.items() if "N" in axes
 }
-_FAINTEST_OPACITY = 1 / 255  # the rasteriser draws nothing fainter
+FAINTEST_OPACITY = 1 / 255  # the rasteriser draws nothing fainter
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +108,7 @@ def _check_arrays(arrays: dict[str, np.ndarray], layout: dict[str, str]) -> None
 
 
 def _drop_hidden(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    visible = arrays["opacities"] >= _FAINTEST_OPACITY
+    visible = arrays["opacities"] >= FAINTEST_OPACITY
     if not visible.any():
         raise ValueError("all its Gaussians are transparent")
     return arrays | {key: arrays[key].compress(visible, axis) for key, axis in _PER_GAUSSIAN.items() if key in arrays}

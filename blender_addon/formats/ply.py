@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import AddonError
 from . import quaternions
-from .clip import SH_C0, Clip, Gaussians
+from .clip import FAINTEST_OPACITY, SH_C0, Clip, Gaussians
 
 MAX_STORED_GAUSSIANS = 70_000_000  # over all frames; importing that many takes about 12 GB of memory
 _DEFAULT_FPS = 30.0
@@ -60,6 +60,8 @@ def load(paths: list[Path], fps: float | None = None) -> Clip:
     # Many tools reorder Gaussians in each file. Equal colours show that this one did not.
     tracked = all(np.array_equal(frame.colors, first.colors) for frame in frames)
     count = max(len(frame.means) for frame in frames)
+    if count == 0:
+        raise AddonError(f"All the Gaussians in {paths[0].name} are transparent. Export it again.")
     stacks = {
         field.name: _stack([getattr(frame, field.name) for frame in frames], count) for field in fields(Gaussians)
     }
@@ -116,4 +118,5 @@ def _decode(
     if not all(np.isfinite(array).all() for array in (means, quats, scales, opacities, dc)):
         raise ValueError("some of its numbers are not finite")
     upright = quaternions.rotate(_TO_Z_UP, means), quaternions.multiply(_TO_Z_UP, quats)
-    return Gaussians(*upright, scales, opacities, 0.5 + SH_C0 * dc)
+    visible = opacities >= FAINTEST_OPACITY
+    return Gaussians(*(array[visible] for array in (*upright, scales, opacities, 0.5 + SH_C0 * dc)))

@@ -33,9 +33,11 @@ def add_armature(context: bpy.types.Context, name: str, skeleton: Skeleton, fram
 def bind(body: bpy.types.Object, rig: bpy.types.Object, skeleton: Skeleton) -> None:
     """`body` has three blocks of N vertices, and a Gaussian's three vertices share its weights."""
     count = len(skeleton.skin_joints)
-    for joint, name in enumerate(skeleton.names):
+    dense = np.zeros((len(skeleton.names), count), np.float32)
+    for joints, weights in zip(skeleton.skin_joints.T, skeleton.skin_weights.T, strict=True):
+        dense[joints.astype(int), np.arange(count)] += weights
+    for name, weights in zip(skeleton.names, dense, strict=True):
         add = body.vertex_groups.new(name=name).add
-        weights = (skeleton.skin_weights * (skeleton.skin_joints == joint)).sum(axis=1)
         (members,) = weights.nonzero()
         for vertices, weight in zip(
             (members[:, None] + count * np.arange(3)).tolist(), weights[members].tolist(), strict=True

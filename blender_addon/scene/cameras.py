@@ -4,9 +4,8 @@ import math
 
 import bpy
 import numpy as np
-from mathutils import Vector
 
-from .human import Human, scene_fps
+from .human import DRAW, Human, scene_fps
 from .keyframes import add_curves
 
 _SAMPLE_SECONDS = 0.2
@@ -27,14 +26,17 @@ def add_camera(context: bpy.types.Context, human: Human, path: str, aspect: floa
     first, last = human.frame_range(scene)
     count = int(np.clip((last - first) / scene_fps(scene) / _SAMPLE_SECONDS, 1, _MAX_SAMPLES)) + 1
     frames = np.unique(np.linspace(first, last, count).round())
-    bounds = _sample_bounds(context, human, frames)
-    centres = _smooth(bounds.mean(axis=1), frames / scene_fps(scene))
+    samples = _sample_points(context, human, frames)
+    middles = np.array([(points.min(axis=0) + points.max(axis=0)) / 2 for points in samples])
+    centres = _smooth(middles, frames / scene_fps(scene))
 
     name = f"{path.title()} Camera"
     target = bpy.data.objects.new(f"{name} Target", None)
     camera = bpy.data.objects.new(name, bpy.data.cameras.new(name))
     camera.parent = target
-    distance = _fitting_distance(camera.data, aspect, np.abs(bounds - centres[:, None]).max(axis=(0, 1)))
+    distance = max(
+        _fitting_distance(camera.data, aspect, p - centre) for p, centre in zip(samples, centres, strict=True)
+    )
     camera.data.clip_start, camera.data.clip_end = distance / 100, max(1000, 100 * distance)
     camera.data.display_size = target.empty_display_size = distance / 12
     outward = np.array([0, -math.cos(_ELEVATION), math.sin(_ELEVATION)])
@@ -53,16 +55,23 @@ def add_camera(context: bpy.types.Context, human: Human, path: str, aspect: floa
     return [camera, target]
 
 
-def _sample_bounds(context: bpy.types.Context, human: Human, frames: np.ndarray) -> np.ndarray:  # [T, 2, 3]
-    """The lowest and highest corner of the human as it is now posed, moved and scaled, in world space."""
-    current, bounds = context.scene.frame_current, []
+def _sample_points(context: bpy.types.Context, human: Human, frames: np.ndarray) -> list[np.ndarray]:  # T of [N, 3]
+    """Where the Gaussians are, as the human is now posed, moved and scaled."""
+    drawing = human.body.modifiers[DRAW]
+    current, shown, samples = context.scene.frame_current, drawing.show_viewport, []
+    drawing.show_viewport = False
     for frame in frames:
         context.scene.frame_set(int(frame))
         body = human.body.evaluated_get(context.evaluated_depsgraph_get())
-        corners = np.array([body.matrix_world @ Vector(corner) for corner in body.bound_box])
-        bounds.append([corners.min(axis=0), corners.max(axis=0)])
+        means, scales = np.empty((2, len(body.data.vertices), 3), np.float32)
+        body.data.attributes["position"].data.foreach_get("vector", means.ravel())
+        body.data.attributes["scale"].data.foreach_get("vector", scales.ravel())
+        world = np.array(body.matrix_world, np.float32)
+        real = means[scales.any(axis=1)]  # short frames of a sequence are filled up with empty Gaussians
+        samples.append((real if len(real) else means) @ world[:3, :3].T + world[:3, 3])
+    drawing.show_viewport = shown
     context.scene.frame_set(current)
-    return np.array(bounds)
+    return samples
 
 
 def _smooth(points: np.ndarray, seconds: np.ndarray) -> np.ndarray:  # [T, 3], [T] -> [T, 3]
@@ -74,9 +83,10 @@ def _smooth(points: np.ndarray, seconds: np.ndarray) -> np.ndarray:  # [T, 3], [
     return np.array([np.polyfit(seconds - now, points, 1, w=w)[1] for now, w in zip(seconds, weights, strict=True)])
 
 
-def _fitting_distance(camera: bpy.types.Camera, aspect: float, extents: np.ndarray) -> float:
-    """From which a box of these half extents stays in the picture, from every side."""
+def _fitting_distance(camera: bpy.types.Camera, aspect: float, offsets: np.ndarray) -> float:
+    """From which points at these offsets from the target, [N, 3], stay in the picture, from every side."""
     tan_wider = camera.sensor_width / 2 / camera.lens
     tan_x, tan_y = tan_wider * min(aspect, 1), tan_wider / max(aspect, 1)
-    radius = max(extents[:2].max(), 1e-3)
-    return float(_MARGIN * max(radius + extents[2] / tan_y, radius * math.hypot(1, 1 / tan_x)))
+    radii, heights = np.hypot(offsets[:, 0], offsets[:, 1]) + 0.01, np.abs(offsets[:, 2])
+    upright = radii + (heights + radii * math.sin(_ELEVATION)) / tan_y
+    return float(_MARGIN * max(upright.max(), radii.max() * math.hypot(1, 1 / tan_x)))

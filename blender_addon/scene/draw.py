@@ -1,6 +1,7 @@
 """The second geometry node stage: from one vertex a Gaussian to something that Cycles and EEVEE can render."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import bpy
@@ -10,7 +11,9 @@ from . import materials
 from .nodes import Socket, Tree, modifier_group
 
 LIT = "Scene Lighting"
+LIT_HELP = "Take light and shadow from the scene, like a matte mesh"
 ENCODED = "Blend in sRGB"
+ENCODED_HELP = "Blend sRGB values, as 3DGS rasterisers do. Right only with the Raw view transform"
 GROUP_NAMES = {"SURFACE": "HumanDiff Surface", "FACING": "HumanDiff Camera-Facing", "NATIVE": "HumanDiff Native"}
 HAS_NATIVE_SPLATS = bpy.app.version >= (5, 3)
 
@@ -19,50 +22,57 @@ _SOLID_REACH = 1.25  # the same in Solid mode, which draws the whole quad opaque
 _DILATION = 0.3  # pixels², which 3DGS rasterisers add to every projected covariance
 
 
+@dataclass(frozen=True)
+class _Gaussians:
+    """The play stage's vertices, and fields on them."""
+
+    vertices: Socket
+    rgba: Socket
+    lit_normal: Socket
+    own_axes: tuple[Socket, Socket]  # X and Y, each one standard deviation long
+
+
 def group(drawing: str) -> bpy.types.NodeTree:
     """All three groups have the same inputs, so a modifier keeps its values when one replaces another."""
     draw = {"SURFACE": _draw_surface, "FACING": _draw_facing, "NATIVE": _draw_native}[drawing]
     return modifier_group(GROUP_NAMES[drawing], partial(_build, draw))
 
 
-def _build(draw: Callable[[Tree, Socket, Socket, Socket], Socket], t: Tree, vertices: Socket) -> Socket:
-    lit = t.add_input(
-        LIT, "NodeSocketBool", "Shade the human with the scene's lights, instead of showing its own colours"
+def _build(draw: Callable[[Tree, _Gaussians], Socket], t: Tree, vertices: Socket) -> Socket:
+    lit, encoded = t.add_input(LIT, "NodeSocketBool", LIT_HELP), t.add_input(ENCODED, "NodeSocketBool", ENCODED_HELP)
+    rgba = t.switch("RGBA", encoded, t.attribute("rgba", "FLOAT_COLOR"), _with_opacity(t, _srgb(t)))
+    rotation, (width, height, _) = (
+        t.attribute("rotation", "QUATERNION"),
+        t.separate(t.attribute("scale", "FLOAT_VECTOR")),
     )
-    encoded = t.add_input(
-        ENCODED, "NodeSocketBool", "Blend sRGB values, as 3DGS rasterisers do. Right only with the Raw view transform"
-    )
-    return draw(t, vertices, lit, encoded)
+    sides = t.combine(width, 0, 0), t.combine(0, height, 0), t.combine(0, 0, lit)
+    x_axis, y_axis, lit_normal = (t("FunctionNodeRotateVector", side, rotation) for side in sides)
+    return draw(t, _Gaussians(vertices, rgba, lit_normal, (x_axis, y_axis)))
 
 
-def _draw_surface(t: Tree, vertices: Socket, lit: Socket, encoded: Socket) -> Socket:
+def _draw_surface(t: Tree, gaussians: _Gaussians) -> Socket:
     """Quads in each Gaussian's own plane, which are the same from every side."""
-    vertices = _with_shading(t, vertices, lit, encoded)
-    rendered = _in_plane_quads(t, vertices, _REACH, materials.surface())
-    return t.switch("GEOMETRY", t("GeometryNodeIsViewport"), rendered, _viewport_quads(t, vertices))
+    return _by_purpose(t, gaussians, _quads(t, gaussians, gaussians.own_axes, materials.surface()))
 
 
-def _draw_facing(t: Tree, vertices: Socket, lit: Socket, encoded: Socket) -> Socket:
+def _draw_facing(t: Tree, gaussians: _Gaussians) -> Socket:
     """Projected quads for the camera's rays, and in-plane quads for shadows, mirrors and glass."""
-    vertices = _with_shading(t, vertices, lit, encoded)
-    rendered = t.node("GeometryNodeJoinGeometry", _facing_quads(t, vertices))
-    t.tree.links.new(_in_plane_quads(t, vertices, _REACH, materials.indirect()), rendered.inputs[0])
-    return t.switch("GEOMETRY", t("GeometryNodeIsViewport"), rendered.outputs[0], _viewport_quads(t, vertices))
+    axes, depth = _project(t)
+    facing = _quads(t, gaussians, axes, materials.facing())
+    # EEVEE blends faces in their order. Sorting vertices instead would ruin Cycles' motion blur.
+    facing = t("GeometryNodeSortElements", facing, named={"Sort Weight": depth}, domain="FACE")
+    return _by_purpose(t, gaussians, t.join(facing, _quads(t, gaussians, gaussians.own_axes, materials.indirect())))
 
 
-def _draw_native(t: Tree, vertices: Socket, lit: Socket, encoded: Socket) -> Socket:
+def _draw_native(t: Tree, gaussians: _Gaussians) -> Socket:
     coefficients = t.vector("MULTIPLY_ADD", _srgb(t), (1 / SH_C0,) * 3, (-0.5 / SH_C0,) * 3)
     points = t.store(
-        t("GeometryNodeMeshToPoints", vertices), "radiance:base", "FLOAT_COLOR", _with_opacity(t, coefficients)
+        t("GeometryNodeMeshToPoints", gaussians.vertices),
+        "radiance:base",
+        "FLOAT_COLOR",
+        _with_opacity(t, coefficients),
     )
     return t("GeometryNodePointsSetType", points, named={"Type": "3D Gaussian Splat"})
-
-
-def _with_shading(t: Tree, vertices: Socket, lit: Socket, encoded: Socket) -> Socket:
-    recoded = t.store(vertices, "rgba", "FLOAT_COLOR", _with_opacity(t, _srgb(t)))
-    vertices = t.switch("GEOMETRY", encoded, vertices, recoded)
-    normal = t("FunctionNodeRotateVector", (0, 0, 1), t.attribute("rotation", "QUATERNION"))
-    return t.store(vertices, materials.LIT_NORMAL, "FLOAT_VECTOR", t.vector("SCALE", normal, lit))
 
 
 def _srgb(t: Tree) -> Socket:
@@ -78,39 +88,42 @@ def _with_opacity(t: Tree, color: Socket) -> Socket:
     return t("FunctionNodeCombineColor", *t.separate(color), opacity)
 
 
-def _instances(t: Tree, vertices: Socket, reach: float, material: bpy.types.Material) -> Socket:
-    quad = t("GeometryNodeMeshGrid", 2 * reach, 2 * reach, 2, 2)
-    corner = t.vector("SCALE", t("GeometryNodeInputPosition"), _REACH / reach)
-    quad = t.store(quad, materials.DEVIATIONS, "FLOAT_VECTOR", corner)
-    quad = t("GeometryNodeSetMaterial", quad, None, material)
-    placing = {"Rotation": t.attribute("rotation", "QUATERNION"), "Scale": t.attribute("scale", "FLOAT_VECTOR")}
-    return t("GeometryNodeInstanceOnPoints", vertices, named={"Instance": quad, **placing})
+def _by_purpose(t: Tree, gaussians: _Gaussians, rendered: Socket) -> Socket:
+    """The viewport gets small quads for Solid mode, whose material pushes them out to full size in the other modes."""
+    quads = _quads(t, gaussians, gaussians.own_axes, materials.viewport(), _SOLID_REACH)
+    return t.switch("GEOMETRY", t("GeometryNodeIsViewport"), rendered, t.join(t.bare_vertex(gaussians.vertices), quads))
 
 
-def _realize(t: Tree, instances: Socket) -> Socket:
-    for name in ("rotation", "scale"):
-        instances = t("GeometryNodeRemoveAttribute", instances, named={"Name": name})
-    return t("GeometryNodeRealizeInstances", instances)
-
-
-def _in_plane_quads(t: Tree, vertices: Socket, reach: float, material: bpy.types.Material) -> Socket:
-    return _realize(t, _instances(t, vertices, reach, material))
-
-
-def _viewport_quads(t: Tree, vertices: Socket) -> Socket:
-    """Small quads for Solid mode, whose material pushes the corners out to full size in the other modes."""
-    quads = _in_plane_quads(
-        t,
-        t.store(vertices, materials.SPREAD, "FLOAT_VECTOR", t("GeometryNodeInputPosition")),
-        _SOLID_REACH,
-        materials.viewport(),
+def _quads(
+    t: Tree, gaussians: _Gaussians, axes: tuple[Socket, Socket], material: bpy.types.Material, reach: float = _REACH
+) -> Socket:
+    """One quad a Gaussian, spanned by two fields on the vertices. Duplicating is faster than realising instances."""
+    index, position = t("GeometryNodeInputIndex"), t("GeometryNodeInputPosition")
+    owner = t.integer("DIVIDE", index, 4)
+    quad = t.store(t("GeometryNodeMeshGrid", 2 * _REACH, 2 * _REACH, 2, 2), materials.DEVIATIONS, "FLOAT2", position)
+    quads = t(
+        "GeometryNodeDuplicateElements",
+        quad,
+        None,
+        t("GeometryNodeAttributeDomainSize", gaussians.vertices),
+        domain="FACE",
     )
-    outward = t.vector("SUBTRACT", t("GeometryNodeInputPosition"), t.attribute(materials.SPREAD, "FLOAT_VECTOR"))
-    return t.store(quads, materials.SPREAD, "FLOAT_VECTOR", t.vector("SCALE", outward, _REACH / _SOLID_REACH - 1))
+    quads = t.store(quads, "rgba", "FLOAT_COLOR", t.sample(gaussians.vertices, "FLOAT_COLOR", gaussians.rgba, owner))
+    normal = t.sample(gaussians.vertices, "FLOAT_VECTOR", gaussians.lit_normal, index)
+    quads = t.store(quads, materials.LIT_NORMAL, "FLOAT_VECTOR", normal, domain="FACE")
+
+    centre, x_axis, y_axis = (t.sample(gaussians.vertices, "FLOAT_VECTOR", field, owner) for field in (position, *axes))
+    x, y, _ = t.separate(position)
+    offset = t.vector("ADD", t.vector("SCALE", x_axis, x), t.vector("SCALE", y_axis, y))
+    if reach < _REACH:
+        quads = t.store(quads, materials.SPREAD, "FLOAT_VECTOR", t.vector("SCALE", offset, 1 - reach / _REACH))
+        offset = t.vector("SCALE", t.attribute(materials.SPREAD, "FLOAT_VECTOR"), reach / (_REACH - reach))
+    quads = t("GeometryNodeSetPosition", quads, None, t.vector("ADD", centre, offset))
+    return t("GeometryNodeSetMaterial", quads, None, material)
 
 
-def _facing_quads(t: Tree, vertices: Socket) -> Socket:
-    """EWA splatting: each quad is parallel to the image, and spans its Gaussian's projected covariance."""
+def _project(t: Tree) -> tuple[tuple[Socket, Socket], Socket]:
+    """EWA splatting: two axes, parallel to the image, that span a Gaussian's projected covariance; and its depth."""
     camera = t("GeometryNodeInputActiveCamera")
     placing = t.node("GeometryNodeObjectInfo", camera, transform_space="RELATIVE").outputs
     lens = t.node("GeometryNodeCameraInfo", camera).outputs
@@ -135,17 +148,9 @@ def _facing_quads(t: Tree, vertices: Socket) -> Socket:
     width = t.math("SQRT", uu)
     shear = t.math("DIVIDE", t.vector("DOT_PRODUCT", u, v), width)
     height = t.math("SQRT", t.math("SUBTRACT", vv, t.math("MULTIPLY", shear, shear)))
-    factor = t(
-        "FunctionNodeCombineMatrix", named={"Column 1 Row 1": width, "Column 1 Row 2": shear, "Column 2 Row 2": height}
-    )
-    transform = t(
-        "FunctionNodeMatrixMultiply", t("FunctionNodeCombineTransform", position, placing["Rotation"]), factor
-    )
-    instances = t(
-        "GeometryNodeSetInstanceTransform", _instances(t, vertices, _REACH, materials.facing()), None, transform
-    )
-    # EEVEE blends faces in their order. Sorting vertices instead would ruin Cycles' motion blur.
-    return t("GeometryNodeSortElements", _realize(t, instances), named={"Sort Weight": z}, domain="FACE")
+    sides = t.combine(width, shear, 0), t.combine(0, height, 0)
+    x_axis, y_axis = (t("FunctionNodeRotateVector", side, placing["Rotation"]) for side in sides)
+    return (x_axis, y_axis), z
 
 
 def _local_metre(t: Tree) -> Socket:

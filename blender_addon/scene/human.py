@@ -66,6 +66,10 @@ class Human:
         first, last = animated_range(self.root) or (0, 0)
         return (round(first), round(last)) if last - first >= 1 else (scene.frame_start, scene.frame_end)
 
+    def delete(self) -> None:
+        idle = [g for g in bpy.data.node_groups if g.users == 0 and g.name.startswith(tuple(draw.GROUP_NAMES.values()))]
+        remove_with_data([*self.objects, *idle])
+
 
 def remove_with_data(blocks: Iterable[bpy.types.ID]) -> None:
     """Remove data blocks, and with them all that only they used."""

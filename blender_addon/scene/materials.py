@@ -1,7 +1,5 @@
 """The materials that turn a quad into a Gaussian. They differ in which rays see them, and in how EEVEE blends them."""
 
-from collections.abc import Callable
-
 import bpy
 
 from .nodes import Socket, Tree, shared
@@ -15,65 +13,71 @@ _LAYER_DEPTH = 0.03  # metres; quads nearer to each other than this are one surf
 
 
 def surface() -> bpy.types.Material:
-    return _material("HumanDiff Surface", "DITHERED", lambda t: 1.0)
+    return _material("HumanDiff Surface")
 
 
 def viewport() -> bpy.types.Material:
-    return _material("HumanDiff Viewport", "DITHERED", lambda t: 1.0, spread=True)
+    return _material("HumanDiff Viewport", spread=True)
 
 
 def facing() -> bpy.types.Material:
-    return _material("HumanDiff Camera Rays", "BLENDED", lambda t: _ray(t, "Is Camera Ray"))
+    return _material("HumanDiff Camera Rays", rays="CAMERA")
 
 
 def indirect() -> bpy.types.Material:
-    return _material("HumanDiff Other Rays", "DITHERED", lambda t: t.math("SUBTRACT", 1, _ray(t, "Is Camera Ray")))
+    return _material("HumanDiff Other Rays", rays="OTHER")
 
 
-def _material(
-    name: str, blending: str, visibility: Callable[[Tree], Socket], spread: bool = False
-) -> bpy.types.Material:
+def _material(name: str, rays: str = "ALL", spread: bool = False) -> bpy.types.Material:
     def create(name: str) -> bpy.types.Material:
         material = bpy.data.materials.new(name)
         if material.node_tree is None:  # before Blender 5.0
             material.use_nodes = True
-        material.surface_render_method = blending
+        material.surface_render_method = "BLENDED" if rays == "CAMERA" else "DITHERED"
+        material.displacement_method = "DISPLACEMENT" if spread else "BUMP"
         material.use_transparent_shadow = True
         material.cycles.emission_sampling = "NONE"  # or every quad would be sampled as a lamp
         material.node_tree.nodes.clear()
-        t = Tree(material.node_tree)
-        displacement = None
-        if spread:
-            material.displacement_method = "DISPLACEMENT"
-            displacement = _to_world(t, _attribute(t, SPREAD)["Vector"], "VECTOR")
-        t.node("ShaderNodeOutputMaterial", _gaussian(t, visibility(t)), None, displacement)
+        _build(Tree(material.node_tree), rays, spread)
         return material
 
     return shared(bpy.data.materials, name, create)
 
 
-def _gaussian(t: Tree, visibility: Socket) -> Socket:
-    rgba, deviations = _attribute(t, "rgba"), _attribute(t, DEVIATIONS)["Vector"]
-    falloff = t.math("EXPONENT", t.math("MULTIPLY", t.vector("DOT_PRODUCT", deviations, deviations), -0.5))
-    is_apart = t.math("MAXIMUM", _ray(t, "Is Camera Ray"), t.math("GREATER_THAN", _ray(t, "Ray Length"), _LAYER_DEPTH))
-    alpha = t.math("MULTIPLY", t.math("MULTIPLY", falloff, rgba["Alpha"]), t.math("MULTIPLY", visibility, is_apart))
+def _build(t: Tree, rays: str, spread: bool) -> None:
+    rgba, deviations, normal = (
+        _attribute(t, "rgba"),
+        *(_attribute(t, name)["Vector"] for name in (DEVIATIONS, LIT_NORMAL)),
+    )
+    path, geometry = t.node("ShaderNodeLightPath").outputs, t.node("ShaderNodeNewGeometry").outputs
+    is_camera, is_lit = path["Is Camera Ray"], t.math("GREATER_THAN", t.vector("LENGTH", normal), 0.5)
 
-    normal = _attribute(t, LIT_NORMAL)["Vector"]
-    is_lit = t.math("GREATER_THAN", t.vector("LENGTH", normal), 0.5)
+    falloff = t.math("EXPONENT", t.math("MULTIPLY", t.vector("DOT_PRODUCT", deviations, deviations), -0.5))
+    alpha = t.math("MULTIPLY", falloff, rgba["Alpha"])
+    if rays != "ALL":
+        alpha = t.math("MULTIPLY", alpha, is_camera if rays == "CAMERA" else t.math("SUBTRACT", 1, is_camera))
+
     normal = _to_world(t, normal, "NORMAL")
-    facing_viewer = t.vector("DOT_PRODUCT", normal, t.node("ShaderNodeNewGeometry").outputs["Incoming"])
-    normal = t.vector("SCALE", normal, t.math("SIGN", facing_viewer))
+    normal = t.vector("SCALE", normal, t.math("SIGN", t.vector("DOT_PRODUCT", normal, geometry["Incoming"])))
     lit = t("ShaderNodeBsdfDiffuse", rgba["Color"], named={"Normal": normal})
     shaded = t("ShaderNodeMixShader", is_lit, t("ShaderNodeEmission", rgba["Color"]), lit)
-    return t("ShaderNodeMixShader", alpha, t("ShaderNodeBsdfTransparent"), shaded)
+
+    # In Cycles a ray stops at a quad with the probability alpha. That converges to the same picture as blending,
+    # but lights one quad a sample instead of dozens. Unlit camera-facing quads blend, to be exact in one sample.
+    is_apart = t.math("MAXIMUM", is_camera, t.math("GREATER_THAN", path["Ray Length"], _LAYER_DEPTH))
+    dice = t("ShaderNodeTexWhiteNoise", geometry["Position"])
+    stops = t.math("MULTIPLY", t.math("GREATER_THAN", alpha, dice), is_apart)
+    if rays == "CAMERA":
+        stops = t("ShaderNodeMix", is_lit, alpha, stops)
+
+    displacement = _to_world(t, _attribute(t, SPREAD)["Vector"], "VECTOR") if spread else None
+    for engine, coverage in (("EEVEE", alpha), ("CYCLES", stops)):
+        shader = t("ShaderNodeMixShader", coverage, t("ShaderNodeBsdfTransparent"), shaded)
+        t.node("ShaderNodeOutputMaterial", shader, None, displacement, target=engine)
 
 
 def _attribute(t: Tree, name: str) -> bpy.types.NodeOutputs:
     return t.node("ShaderNodeAttribute", attribute_name=name).outputs
-
-
-def _ray(t: Tree, output: str) -> Socket:
-    return t.node("ShaderNodeLightPath").outputs[output]
 
 
 def _to_world(t: Tree, vector: Socket, kind: str) -> Socket:

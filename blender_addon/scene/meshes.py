@@ -19,7 +19,7 @@ def skinned_mesh(name: str, gaussians: Gaussians) -> bpy.types.Mesh:
     mesh = _vertices(name, np.concatenate([gaussians.means, *tips]))
     spare = ((0, 2 * len(quats)), (0, 0))
     _store(mesh, "scale", "FLOAT_VECTOR", "vector", np.pad(gaussians.scales, spare))
-    _store(mesh, "rgba", "FLOAT_COLOR", "color_srgb", np.pad(_rgba(gaussians), spare))
+    _store_colors(mesh, "FLOAT_COLOR", np.pad(_rgba(gaussians), spare))
     return mesh
 
 
@@ -31,7 +31,7 @@ def frames_mesh(name: str, gaussians: Gaussians, tracked: bool) -> bpy.types.Mes
     mesh = _vertices(name, gaussians.means)
     _store(mesh, "rotation", "QUATERNION", "value", quats)
     _store(mesh, "scale", "FLOAT_VECTOR", "vector", np.take_along_axis(gaussians.scales, _SCALE_ORDERS[thinnest], -1))
-    _store(mesh, "rgba", "BYTE_COLOR", "color_srgb", _rgba(gaussians))
+    _store_colors(mesh, "BYTE_COLOR", _rgba(gaussians))
     return mesh
 
 
@@ -44,6 +44,11 @@ def _vertices(name: str, positions: np.ndarray) -> bpy.types.Mesh:
     mesh.vertices.add(positions.size // 3)
     _store(mesh, "position", "FLOAT_VECTOR", "vector", positions)
     return mesh
+
+
+def _store_colors(mesh: bpy.types.Mesh, kind: str, rgba: np.ndarray) -> None:
+    _store(mesh, "rgba", kind, "color_srgb", rgba)
+    mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = "rgba"
 
 
 def _store(mesh: bpy.types.Mesh, name: str, kind: str, field: str, values: np.ndarray) -> None:

@@ -71,6 +71,21 @@ class Tree:
     def sample(self, geometry: Socket, kind: str, value: Socket, index: Socket) -> Socket:
         return self("GeometryNodeSampleIndex", geometry, value, index, data_type=kind)
 
+    def join(self, first: Socket, second: Socket) -> Socket:
+        node = self.node("GeometryNodeJoinGeometry", second)
+        self.tree.links.new(first, node.inputs[0])
+        return node.outputs[0]
+
+    def bare_vertex(self, mesh: Socket) -> Socket:
+        """The first vertex alone. Joined in front of new geometry, it passes on which colour attribute is active.
+
+        Solid mode shows only the active one, and no node can set it.
+        """
+        vertex = self("GeometryNodeDeleteGeometry", mesh, self("GeometryNodeInputIndex"))
+        if bpy.app.version >= (5, 0):
+            return self("GeometryNodeRemoveAttribute", vertex, named={"Pattern Mode": "Wildcard", "Name": "*"})
+        return self("GeometryNodeRemoveAttribute", vertex, named={"Name": "*"}, pattern_mode="WILDCARD")
+
     def add_input(self, name: str, kind: str, description: str = "") -> Socket:
         self.tree.interface.new_socket(name, description=description, socket_type=kind)
         return self.node("NodeGroupInput").outputs[name]

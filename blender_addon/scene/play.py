@@ -38,7 +38,7 @@ def _build_skinned(t: Tree, mesh: Socket) -> Socket:
     growth = t.math("DIVIDE", t.vector("LENGTH", axis(rest, x_tip)), AXIS_LENGTH)
     scale = t.vector("SCALE", t.sample(mesh, "FLOAT_VECTOR", t.attribute("scale", "FLOAT_VECTOR"), centre), growth)
     rgba = t.sample(mesh, "FLOAT_COLOR", t.attribute("rgba", "FLOAT_COLOR"), centre)
-    return _gaussians(t, count, t.sample(mesh, "FLOAT_VECTOR", position, centre), rotation, scale, rgba)
+    return _gaussians(t, mesh, count, t.sample(mesh, "FLOAT_VECTOR", position, centre), rotation, scale, rgba)
 
 
 def _build_frames(t: Tree, mesh: Socket) -> Socket:
@@ -58,6 +58,7 @@ def _build_frames(t: Tree, mesh: Socket) -> Socket:
 
     return _gaussians(
         t,
+        mesh,
         count,
         blend("position", "FLOAT_VECTOR", "VECTOR"),
         blend("rotation", "QUATERNION", "ROTATION"),
@@ -66,9 +67,12 @@ def _build_frames(t: Tree, mesh: Socket) -> Socket:
     )
 
 
-def _gaussians(t: Tree, count: Socket, position: Socket, rotation: Socket, scale: Socket, rgba: Socket) -> Socket:
+def _gaussians(
+    t: Tree, mesh: Socket, count: Socket, position: Socket, rotation: Socket, scale: Socket, rgba: Socket
+) -> Socket:
     # Fresh vertices: deleting the spare ones would copy every vertex group, which takes ten times as long.
-    vertices = t("GeometryNodePointsToVertices", t("GeometryNodePoints", count, position))
+    others = t("GeometryNodePointsToVertices", t("GeometryNodePoints", t.integer("SUBTRACT", count, 1)))
+    vertices = t("GeometryNodeSetPosition", t.join(t.bare_vertex(mesh), others), None, position)
     vertices = t.store(vertices, "rotation", "QUATERNION", rotation)
     vertices = t.store(vertices, "scale", "FLOAT_VECTOR", scale)
     return t.store(vertices, "rgba", "FLOAT_COLOR", rgba)

@@ -9,7 +9,7 @@ from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 
 from ..errors import AddonError
 from ..scene import cameras, settings
-from ..scene.human import Human, remove_with_data
+from ..scene.human import Human
 from ..scene.turntable import Turntable
 from . import session
 
@@ -63,7 +63,7 @@ class HUMANDIFF_OT_delete(_HumanOperator):
     def apply(self, context: bpy.types.Context, human: Human) -> None:
         if context.mode != "OBJECT":
             bpy.ops.object.mode_set(mode="OBJECT")
-        remove_with_data(human.objects)
+        human.delete()
 
 
 class HUMANDIFF_OT_add_camera(_HumanOperator):

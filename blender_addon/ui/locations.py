@@ -53,4 +53,4 @@ def model_folders() -> list[Path]:
     if not preferences().model_folder:
         return []
     root = Path(bpy.path.abspath(preferences().model_folder)).expanduser().resolve()
-    return [root] if any(root.glob("*.safetensors")) else sorted({file.parent for file in root.glob("*/*.safetensors")})
+    return sorted(file.parent for pattern in ("model.json", "*/model.json") for file in root.glob(pattern))

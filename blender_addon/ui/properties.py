@@ -5,7 +5,7 @@ import zlib
 from pathlib import Path
 
 import bpy
-from bpy.props import EnumProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
 
 from ..scene import draw
 from ..scene.human import Human
@@ -51,7 +51,7 @@ class HumanSettings(bpy.types.PropertyGroup):
         name="Lighting",
         items=[
             ("UNLIT", "Unlit", "Show the generated colours, whatever the lights are. Shadows are still cast"),
-            ("SCENE", "Scene Lighting", "Take light and shadow from the scene, like a matte mesh"),
+            ("SCENE", "Scene Lighting", draw.LIT_HELP),
         ],
         get=lambda self: int(_human(self).get(draw.LIT)),
         set=lambda self, index: _human(self).set(draw.LIT, bool(index)),
@@ -63,6 +63,13 @@ class HumanSettings(bpy.types.PropertyGroup):
         items=_DRAWINGS,
         get=lambda self: list(draw.GROUP_NAMES).index(_human(self).drawing),
         set=lambda self, index: _human(self).set_drawing(_DRAWINGS[index][0]),
+        options=set(),
+    )
+    blend_in_srgb: BoolProperty(
+        name=draw.ENCODED,
+        description=draw.ENCODED_HELP,
+        get=lambda self: _human(self).get(draw.ENCODED),
+        set=lambda self, value: _human(self).set(draw.ENCODED, value),
         options=set(),
     )
 
