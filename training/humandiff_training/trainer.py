@@ -17,6 +17,7 @@ from humandiff.errors import HumanDiffError
 from humandiff.files import make_folder
 from humandiff_training import processes
 from humandiff_training.checkpoint import load_checkpoint, save_checkpoint
+from humandiff_training.muon import MuonAdamW, weight_matrices
 from humandiff_training.progress import track
 from humandiff_training.run_log import RunLog
 
@@ -44,6 +45,7 @@ class TrainerSettings:
     checkpoint_every: int = 1000
     seed: int = 0
     pieces: int = 1  # a batch is drawn in this many, which the processes share out and accumulate
+    muon: bool = False  # for the weight matrices, in place of AdamW; it learns more in a short run
 
     def rate_at(self, step: int) -> float:
         decay = (1 + math.cos(math.pi * step / self.steps)) / 2
@@ -82,11 +84,7 @@ def train(
         network = task.create_network().to(device)
     average = copy.deepcopy(network).requires_grad_(False).eval()
     parameters, averages = list(network.parameters()), list(average.parameters())
-    groups = [
-        {"params": [p for p in parameters if p.ndim > 1], "weight_decay": settings.weight_decay},
-        {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
-    ]
-    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+    optimizer = _create_optimizer(network, settings)
     done = load_checkpoint(folder, network, average, optimizer)
     # Looking at a loss would make each step wait for the GPU. Their sum keeps a NaN until the next look.
     losses_so_far = torch.zeros((), device=device)
@@ -129,6 +127,17 @@ def train(
                 break
     processes.wait_for_all()
     return average
+
+
+def _create_optimizer(network: nn.Module, settings: TrainerSettings) -> torch.optim.Optimizer:
+    matrices = weight_matrices(network) if settings.muon else []
+    others = [p for p in network.parameters() if all(p is not matrix for matrix in matrices)]
+    groups = [
+        {"params": [p for p in others if p.ndim > 1], "weight_decay": settings.weight_decay},
+        {"params": [p for p in others if p.ndim <= 1], "weight_decay": 0.0},
+        {"params": matrices, "weight_decay": settings.weight_decay, "muon": True},
+    ]
+    return MuonAdamW(groups, betas=(0.9, 0.99), fused=True)
 
 
 def _accumulate(

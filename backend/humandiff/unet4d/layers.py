@@ -1,5 +1,6 @@
 """The U-Net's layers. Features are [B, J, D, D, D, C]: clips, frames, voxels and channels."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -23,9 +24,9 @@ def zeroed(layer: nn.Module) -> nn.Module:
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, head_width: int, mask: Tensor | None = None) -> Tensor:
-    """[B, L, C] each; `mask` [B, L] picks keys."""
+    """[B, L, C] each; `mask` [B or 1, L or 1, L] says which keys each query sees."""
     heads = (part.unflatten(-1, (-1, head_width)).transpose(1, 2) for part in (query, key, value))
-    mask = None if mask is None else mask[:, None, None]
+    mask = None if mask is None else mask[:, None]
     return functional.scaled_dot_product_attention(*heads, attn_mask=mask).transpose(1, 2).flatten(2)
 
 
@@ -109,7 +110,7 @@ class SpatialAttention(nn.Module):
         frames = x.shape[1]
         query, key, value = self.qkv(self.norm(x)).flatten(2, 4).flatten(0, 1).chunk(3, dim=-1)
         text_key, text_value = self.text(condition.tokens).repeat_interleave(frames, 0).chunk(2, dim=-1)
-        mask = functional.pad(condition.mask, (key.shape[1], 0), value=True).repeat_interleave(frames, 0)
+        mask = functional.pad(condition.mask, (key.shape[1], 0), value=True).repeat_interleave(frames, 0)[:, None]
         key, value = torch.cat([key, text_key], 1), torch.cat([value, text_value], 1)
         return x + self.out(attend(query, key, value, self.head_width, mask)).reshape(x.shape)
 
@@ -129,6 +130,10 @@ class TemporalAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         tracks = layer_norm(x.movedim(1, -2).flatten(0, 3))  # [B·D³, J, C]
-        query, key, value = self.qkv(tracks + self.positions.to(tracks)).chunk(3, dim=-1)
-        change = self.out(attend(query, key, value, self.head_width)) + self.offsets.to(tracks)
+        # A GPU's attention works in tiles far longer than J, so several voxels share one, masked from each other.
+        owners = torch.arange(math.gcd(len(tracks), 8) * x.shape[1], device=x.device) // x.shape[1]
+        tiles = (tracks + self.positions.to(tracks)).reshape(-1, len(owners), x.shape[-1])
+        query, key, value = self.qkv(tiles).chunk(3, dim=-1)
+        attended = attend(query, key, value, self.head_width, (owners[:, None] == owners)[None])
+        change = self.out(attended).view_as(tracks) + self.offsets.to(tracks)
         return x + change.unflatten(0, (len(x), *x.shape[2:5])).movedim(-2, 1)

@@ -15,7 +15,7 @@ from humandiff.unet4d import layers
 from humandiff.unet4d.cube import CHANNELS, share_over_time
 from humandiff.unet4d.layers import Condition
 
-_TABLE_PACE = 5  # Adam moves every number equally fast, and a table's entries have further to go than a layer's weights
+_TABLE_PACE = 8  # Adam moves every number equally fast, and a table's entries have further to go than a layer's weights
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,8 @@ class _Conditioning(nn.Module):
     def forward(self, log_snrs: Tensor, text: TextFeatures) -> Condition:
         tokens = layers.layer_norm(self.text(layers.layer_norm(text.tokens)))
         keys, values = self.keys_and_values(tokens).chunk(2, dim=-1)
-        pooled = layers.attend(self.query.to(keys).repeat(len(keys), 1, 1), keys, values, self.head_width, text.mask)
+        query = self.query.to(keys).repeat(len(keys), 1, 1)
+        pooled = layers.attend(query, keys, values, self.head_width, text.mask[:, None])
         return Condition(functional.silu(self.time(time_embedding(log_snrs / 40)) + pooled[:, 0]), tokens, text.mask)
 
 
@@ -123,7 +124,7 @@ class UNet4D(nn.Module):
         self.head_norm = layers.Norm(width, s.group_norm)
         self.head = layers.Convolution(width, cell * (s.voxel_width or CHANNELS), outer_kernel)
         if s.voxel_width:
-            self.cell_positions = nn.Parameter(0.1 * torch.randn(*[side // s.patch] * 3, width))
+            self.cell_positions = nn.Parameter(0.06 * torch.randn(*[side // s.patch] * 3, width))
             self.voxel_gains = nn.Parameter(torch.zeros(*[side // s.patch] * 3, cell, s.voxel_width))
             self.readout = layers.zeroed(nn.Linear(s.voxel_width, CHANNELS))
         else:

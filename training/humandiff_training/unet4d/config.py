@@ -29,6 +29,7 @@ class UNet4DConfig:
     network: NetworkSettings = field(default_factory=NetworkSettings)
     cube_weight: float = 1.0  # of Eq. 6; 0 in Table 2
     position_weight: float = 1.0  # of the positions within Eq. 6
+    noise_spread: float = 1.0  # multiplies the log signal-to-noise ratios that training draws
     rendered: RenderedSettings = field(default_factory=RenderedSettings)
     pretraining: bool = True  # Table 6
     spatial_training: TrainerSettings = _PAPER_TRAINING
@@ -61,10 +62,10 @@ _QUICK_NETWORK = NetworkSettings(
     residual_resizing=False,
     patch=2,
     voxel_width=64,
-    signal=0.08,
+    signal=0.04,
 )
-_QUICK_TRAINING = TrainerSettings(6000, 128, 1.2e-3, 3e-4, weight_decay=0.01, ema_decay=0.997)
-_TINY_TRAINING = TrainerSettings(400, 16, 3e-3, 5e-4, 20, 0.0, 0.98, log_every=20, checkpoint_every=200)
+_QUICK_TRAINING = TrainerSettings(6000, 128, 2e-3, 4e-4, 100, 0.02, 0.997, muon=True)
+_TINY_TRAINING = TrainerSettings(300, 16, 6e-3, 1e-3, 20, 0.0, 0.98, log_every=20, checkpoint_every=150, muon=True)
 
 PRESETS = {
     "unet4d-paper": UNet4DConfig(),
@@ -75,21 +76,22 @@ PRESETS = {
         text_encoder=DEFAULT_ENCODER,
         network=_QUICK_NETWORK,
         position_weight=4.0,
+        noise_spread=1.35,
         rendered=RenderedSettings(
             size=320, patch=32, vgg=VGG_16, vgg_blocks=2, most_patches=256, share=1 / 6, in_first_stage=False
         ),
         spatial_training=_QUICK_TRAINING,
-        temporal_training=replace(_QUICK_TRAINING, batch_size=12, learning_rate=8e-4, final_learning_rate=1e-5, seed=1),
+        temporal_training=replace(
+            _QUICK_TRAINING, batch_size=12, learning_rate=1.2e-3, final_learning_rate=1e-5, seed=1
+        ),
         activation_checkpointing=False,
-        sampling=SamplingSettings(20, 2.0, 0.3),
+        sampling=SamplingSettings(30, 2.0, 0.3),
     ),
     "unet4d-tiny": UNet4DConfig(
         structure=Structure(side=8, frames=4, in_place=True),
         clips=8,
         text_encoder=DEFAULT_ENCODER,
-        network=replace(
-            _QUICK_NETWORK, widths=(64, 64), blocks=(1, 1), kernels=(1, 1), condition_width=64, voxel_width=32
-        ),
+        network=replace(_QUICK_NETWORK, widths=(64, 64), blocks=(1, 1), kernels=(1, 1), condition_width=64, signal=0.2),
         position_weight=4.0,
         rendered=RenderedSettings(size=48, patch=16, vgg=VGG_16, vgg_blocks=2, most_patches=4, share=0.125),
         spatial_training=_TINY_TRAINING,

@@ -7,7 +7,6 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from humandiff.diffusion import add_noise
 from humandiff.unet4d.cube import CHANNELS, MEANS, body_size, repeat_first_appearance
 from humandiff.unet4d.network import UNet4D
 from humandiff_training.progress import track
@@ -38,6 +37,14 @@ def statistics(pairs: Pairs, most: int) -> dict[str, Tensor]:
     deviation = deviation.maximum(_DEVIATION_FLOOR * deviation.mean(0)).clamp_min(1e-5)
     found = {"mean": mean, "deviation": deviation, "body_size": torch.stack(sizes).mean()}
     return {name: tensor.to("cpu", torch.float32) for name, tensor in found.items()}
+
+
+def noised(clean: Tensor, spread: float, generator: torch.Generator) -> tuple[Tensor, Tensor]:  # [B, J, N, 14]
+    """Eq. 3 on the sampler's cosine schedule: (noisy, times [B]). Times are uniform where `spread` is 1."""
+    uniform = torch.rand(len(clean), generator=generator, device=clean.device)
+    angles = (uniform * math.pi / 2).tan().abs().pow(spread).atan()[:, None, None, None]
+    noise = torch.randn(clean.shape, generator=generator, device=clean.device)
+    return repeat_first_appearance(angles.cos() * clean + angles.sin() * noise), angles.flatten() / (math.pi / 2)
 
 
 def create_network(config: UNet4DConfig, text_width: int, first_stage: bool) -> UNet4D:
@@ -71,8 +78,8 @@ class CubeTask:
         config, rendered = self._config, self._config.rendered
         cubes, text = self._pairs.draw(batch_size, generator, one_frame=self._first_stage)
         clean = network.standardise(cubes)
-        noisy, times = add_noise(clean, generator)
-        x0 = network(repeat_first_appearance(noisy), times, text)
+        noisy, times = noised(clean, config.noise_spread, generator)
+        x0 = network(noisy, times, text)
         errors = (x0 - clean).abs().mean((0, 1, 2)) * (config.cube_weight / config.network.signal / CHANNELS)
         losses = {"positions": config.position_weight * errors[MEANS].sum(), "attributes": errors[MEANS.stop :].sum()}
         if self.perceptual is not None:
