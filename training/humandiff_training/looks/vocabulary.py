@@ -129,8 +129,8 @@ def kind_of(slot: str, description: str) -> str:
 
 
 def details_of(description: str) -> tuple[str, ...]:
-    """Only words before "with" describe the thing itself: a bob with a long fringe is not long."""
-    words = description.lower().split(" with ")[0].replace(",", " ").split()
+    """Only words before "with" or "over" describe the thing itself: a bob with a long fringe is not long."""
+    words = re.split(" with | over ", description.lower())[0].replace(",", " ").split()
     return tuple(word for word in words if word in _DETAILS)
 
 

@@ -54,7 +54,10 @@ class Asset:
 
     @property
     def has_accents(self) -> bool:
-        return self.slot not in ("hair", "facial_hair") and (self.many_colours or " with " in self.description)
+        """Pinstripes are finer than a Gaussian, and in two colours they would be speckle."""
+        pinstriped = any("striped" in item.details for item in self.items().values())
+        dyed_whole = pinstriped or self.slot in ("hair", "facial_hair")
+        return not dyed_whole and (self.many_colours or " with " in self.description)
 
 
 def read_catalog(folder: Path) -> list[Asset]:

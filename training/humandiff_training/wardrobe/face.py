@@ -14,7 +14,6 @@ from humandiff_training.wardrobe.dyeing import bleached_skin
 from humandiff_training.wardrobe.meshes import Mesh, read_mesh, read_texture
 from humandiff_training.wardrobe.parts import SIZES
 from humandiff_training.wardrobe.pieces import Piece
-from humandiff_training.wardrobe.rays import Scene
 from humandiff_training.wardrobe.samples import Samples, join, sample_surface, smoothstep
 from humandiff_training.wardrobe.tailor import SKIN, cut, skin_part
 
@@ -29,7 +28,7 @@ def tailor_face(body: Mesh, eyes: Asset, paints: Sequence[Asset]) -> tuple[Piece
     meshes = [body, read_mesh(eyes.folder)]
     importance = _importance(body.vertices()[body.faces].mean(1)) * (skin_part(body) == "face")
     samples = join([sample_surface(body, SKIN, DYES.index("skin"), _SPACING, importance), _eye_samples(meshes[1])])
-    face = cut("face", meshes, samples, Scene(meshes), np.full(len(anatomy().anchors), np.nan))
+    face = cut("face", meshes, samples, np.full(len(anatomy().anchors), np.nan))
     samples, mean = face.samples, mean_operator(face.labels, SIZES["face"])
     skin = samples.mesh == SKIN
     factors = {}

@@ -15,7 +15,7 @@ _AGE_SHARES = {"young": 0.55, "middle-aged": 0.28, "elderly": 0.17}
 # Ranges of anny's weight and muscle.
 _BUILDS = {
     "slim": ((0.1, 0.35), (0.25, 0.55)),
-    "average": ((0.42, 0.68), (0.35, 0.65)),
+    "average": ((0.4, 0.65), (0.3, 0.55)),
     "muscular": ((0.5, 0.75), (0.85, 1.0)),
     "heavy": ((0.88, 1.0), (0.05, 0.4)),
 }
@@ -37,7 +37,7 @@ class Person:
 def inner_top(assets: Sequence[Asset]) -> Asset:
     """What jackets and coats are worn over."""
     tops = [asset for asset in assets if asset.slot == "top"]
-    return max(tops, key=lambda top: (top.is_a("t-shirt"), not top.is_cropped, top.made_for == "any"))
+    return max(tops, key=lambda top: (top.is_a("t-shirt"), "crop" not in top.description, top.made_for == "any"))
 
 
 def draw_person(assets: Sequence[Asset], rng: random.Random) -> Person:
@@ -94,6 +94,8 @@ def _draw_clothes(
     upper = (inner_top(assets), *outer) if outer else pick("top", lambda top: 1 + top.is_a("suit jacket", "sweater"))
 
     def goes_with(bottom: Asset) -> float:
+        if upper[-1].is_a("coat") and bottom.is_skirted:
+            return 0.0
         if upper[-1].is_a("coat", "tunic", "suit jacket", "jacket") and re.search(
             "flared|full|pleated|A-line|wide|disco", bottom.description
         ):

@@ -20,7 +20,7 @@ from humandiff_training.wardrobe.parts import SECTIONS, SIZES
 from humandiff_training.wardrobe.pieces import Piece, barycentric_operator, fit_shape
 from humandiff_training.wardrobe.rays import Scene, unit
 from humandiff_training.wardrobe.samples import Samples, join, sample_surface, smoothstep
-from humandiff_training.wardrobe.weights import hair_weights, skirt_stretch, skirt_weights
+from humandiff_training.wardrobe.weights import hair_weights, skirt_stretch, skirt_weights, smoothed_weights
 
 SKIN = 0  # the body's place among a piece's meshes
 # Metres between samples, for some 25 to a Gaussian.
@@ -28,8 +28,8 @@ _SPACING = {"upper": 0.003, "lower": 0.0032, "hands": 0.002, "feet": 0.003, "hai
 _FINE_SPACING = 0.001
 # How much a cluster's deviation is widened, so that neighbours overlap into an opaque surface. Pinholes show most
 # in the face, which has dark hair behind it.
-_OVERLAP = {"face": 2.35, "hair": 2.2, "hat": 2.1, "glasses": 1.6, "hands": 1.9}
-_DETAIL_OVERLAP = 1.75  # around the eyes and lips, which broad Gaussians would close
+_OVERLAP = {"face": 2.35, "hair": 2.2, "hat": 2.1, "glasses": 1.9, "hands": 1.9}
+_DETAIL_OVERLAP = 1.9  # around the eyes and lips, which broad Gaussians would close
 _HEM_WIDTH = 0.015
 _TUCK = 0.012  # metres of a covered layer that stay, so that no gap opens at a hem
 _DYE_OF_SLOT = {"full": "top", "facial_hair": "hair", "accessory": "hat"}
@@ -61,7 +61,6 @@ def tailor(part: str, assets: Sequence[Asset], body: Mesh) -> Piece:
     """The Gaussians of `part` when it wears `assets`, innermost first."""
     meshes = [body, *map(_worn_mesh, assets)]
     spacing = _SPACING.get(part, _FINE_SPACING)
-    world = Scene(meshes)
     layers = [_garment_samples(part, asset, meshes, index, spacing) for index, asset in enumerate(assets, start=1)]
     hem = min((float(layer.points[:, 2].min()) for layer in layers), default=np.inf)
     loose = any(asset.is_skirted for asset in assets) if part == "lower" else part == "upper" and hem < anatomy().crotch
@@ -82,14 +81,12 @@ def tailor(part: str, assets: Sequence[Asset], body: Mesh) -> Piece:
             if part == "upper" and not any(asset.is_cropped for asset in assets):
                 _dye_undershirt(skin)
         layers.append(skin)
-    return cut(part, meshes, join(layers), world, cover_heights, loose).piece
+    return cut(part, meshes, join(layers), cover_heights, loose).piece
 
 
-def cut(
-    part: str, meshes: Sequence[Mesh], samples: Samples, world: Scene, cover_heights: np.ndarray, loose: bool = False
-) -> Cut:
+def cut(part: str, meshes: Sequence[Mesh], samples: Samples, cover_heights: np.ndarray, loose: bool = False) -> Cut:
     """Light the samples, drop those that nothing can see, and cluster the rest."""
-    samples, shade = _lit(part, samples, world)
+    samples, shade = _lit(part, samples, meshes)
     fitted = np.zeros((len(samples), len(JOINT)), np.float32)
     for index, mesh in enumerate(meshes):
         vertex_weights = (mesh.binding @ reference_body().weights).clip(0)
@@ -102,7 +99,10 @@ def cut(
     points = mean @ samples.points
     weights = mean @ fitted
     on_skin = mean @ (samples.mesh == SKIN) > 0.5
-    overlaps = np.interp(mean @ samples.importance, (1.5, 3.5), (_OVERLAP.get(part, 2.0), _DETAIL_OVERLAP))
+    overlaps = np.interp(mean @ samples.importance, (1.5, 3.5), (_OVERLAP.get(part, 2.05), _DETAIL_OVERLAP))
+    if part in ("upper", "lower"):
+        weights, stretch = smoothed_weights(points, anatomy().normals[anatomy().nearest(points)], weights)
+        overlaps *= 1 + np.minimum(4 * stretch, 0.4)
     shape = fit_shape(meshes, samples, labels, overlaps[:, None])
     if part in ("hair", "hat", "beard", "glasses"):
         weights = hair_weights(points if part == "hair" else np.full_like(points, np.inf))
@@ -236,8 +236,9 @@ def _scalp_cap(body: Mesh, spacing: float, cover_heights: np.ndarray) -> Samples
     return cap
 
 
-def _lit(part: str, samples: Samples, world: Scene) -> tuple[Samples, np.ndarray]:
-    rng = np.random.default_rng(0)
+def _lit(part: str, samples: Samples, meshes: Sequence[Mesh]) -> tuple[Samples, np.ndarray]:
+    """Only the body and the outermost mesh cast shadows: where an inner one pokes through, it has been dropped."""
+    rng, world = np.random.default_rng(0), Scene([meshes[SKIN], *meshes[1:][-1:]])
     seen, light = world.daylight(samples.points, samples.normals, rng)
     # A fold's or a strand's outer side is not always the one that faces away from the body.
     doubtful = np.flatnonzero((light < 0.3) & (samples.mesh != SKIN))
@@ -247,9 +248,10 @@ def _lit(part: str, samples: Samples, world: Scene) -> tuple[Samples, np.ndarray
     dark = np.flatnonzero(~seen | (light < 0.2))
     if part in ("upper", "lower"):  # an armpit is dark but opens up; a lining has cloth right above it
         outward = anatomy().normals[anatomy().nearest(samples.points[dark])]
-        gaps = world.distances(samples.points[dark], outward)
+        gaps = Scene(meshes[-1:]).distances(samples.points[dark], outward)
         beyond = anatomy().normals[anatomy().nearest(samples.points[dark] + outward * gaps.clip(0, 1)[:, None])]
-        seen[dark] = (gaps > 0.04) | ((beyond * outward).sum(1) < 0)
+        seen[dark] = (gaps > 0.03) | ((beyond * outward).sum(1) < 0)
+        light[dark] = np.maximum(light[dark], 0.3)
     if part != "face":
         seen |= samples.mesh == SKIN
     if part in ("feet", "hair", "hat"):  # soles, insides and under-layers need few Gaussians

@@ -1,12 +1,25 @@
-"""Skin weights for things that hang free of the body."""
+"""Skin weights that keep cloth and hair from tearing."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from humandiff.skeleton import JOINT, JOINT_NAMES
 from humandiff_training.wardrobe.anatomy import anatomy
 from humandiff_training.wardrobe.samples import smoothstep
 
 _STRIDE = 0.75  # metres that the legs part, for each metre below the hips, in a long step
+
+
+def smoothed_weights(points: np.ndarray, normals: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`weights` [G, 31] without steps between neighbours, and how much each still differs from them [G].
+
+    Neighbours must face the same way, or a sleeve would stick to the side of the shirt.
+    """
+    places = np.column_stack([points, 0.02 * normals])
+    neighbours = KDTree(places).query(places, 9)[1]
+    for _ in range(4):
+        weights = weights[neighbours].mean(1)
+    return weights, np.abs(weights[neighbours] - weights[:, None]).sum(2).mean(1) / 2
 
 
 def hair_weights(points: np.ndarray) -> np.ndarray:  # [G, 3] -> [G, 31]

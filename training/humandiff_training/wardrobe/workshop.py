@@ -10,6 +10,7 @@ from safetensors.numpy import load_file, save
 
 from humandiff.figure import CUBE_SIDE
 from humandiff.files import atomic_path
+from humandiff.rigged.poses import TOES
 from humandiff.skinning import INFLUENCES
 from humandiff_training.transport import assign, cube_grid
 from humandiff_training.wardrobe.body import SKIN_VERTICES, shape_bodies
@@ -25,6 +26,7 @@ from humandiff_training.wardrobe.tailor import tailor
 
 Order = tuple[str, tuple[Asset, ...]]  # a part, and what it wears
 _LANDMARKS = slice(0, SKIN_VERTICES, 41)
+_TOE_HEIGHT = 0.024  # metres; a shoe bends at its sole, however thick that is
 _SOLE = 0.002  # metres from the lowest Gaussian's centre to the floor
 
 
@@ -110,7 +112,9 @@ class Workshop:
         lift = np.array([0, 0, _SOLE - parts["feet"]["means"][:, 2].min()], np.float32)
         figure = {name: np.concatenate([each[name] for each in parts.values()])[voxel_order] for name in parts["face"]}
         figure["means"] += lift
-        return figure | {"rest_joints": joints + lift, "landmarks": vertices[_LANDMARKS] + lift}
+        joints = joints + lift
+        joints[TOES, 2] = np.minimum(joints[TOES, 2], _TOE_HEIGHT)
+        return figure | {"rest_joints": joints, "landmarks": vertices[_LANDMARKS] + lift}
 
 
 @cache
