@@ -27,7 +27,7 @@ _CODE_VARIANCE = 14.0  # of a block's whole code: the sampler then settles it ab
 @dataclass(frozen=True)
 class CodecSettings:
     figures: int = 2500  # fitted to; the rest are only encoded
-    body_components: int = 20
+    body_components: int = 28
     most_components: int = 72  # for the upper body; other parts get a share of it
     tolerance: float = 0.02  # components are added until a part's errors are this share of a visible one
 
@@ -64,7 +64,8 @@ def fit_codec(dataset: Dataset, settings: CodecSettings) -> Encoder:
         widths += figure.spreads[:, :3].sum(1) / (2 * len(indices))
     body_rows, joint_count = torch.stack(bodies), figure.rest_joints.numel()
     body_mean = body_rows.mean(0)
-    directions, scales = _components(body_rows - body_mean, settings.body_components, 0.0)
+    directions = _components(body_rows - body_mean, settings.body_components, 0.0)
+    scales = _code_scales((body_rows - body_mean) @ directions.T, _CODE_VARIANCE)
     body = _Projection(torch.arange(len(body_mean)), body_mean, directions.T / scales)
     shapes, mean_joints = body(body_rows), body_mean[:joint_count].view(-1, 3)
     joint_basis = (scales[:, None] * directions[:, :joint_count]).unflatten(1, (-1, 3))
@@ -112,11 +113,8 @@ def _visible_errors(columns: Tensor, widths: Tensor) -> Tensor:  # [F]
     return errors * torch.where(channels < CHANNELS["means"] + CHANNELS["spreads"], widths[columns // CHANNEL_COUNT], 1)
 
 
-def _components(centred: Tensor, limit: int, tolerance: float) -> tuple[Tensor, Tensor]:
-    """Principal directions [K, F], and the scale [K] that turns a projection into a code.
-
-    Codes are half whitened: rare garments stay far apart, and mere ripples stay small.
-    """
+def _components(centred: Tensor, limit: int, tolerance: float) -> Tensor:
+    """Principal directions, [K, F]."""
     energies, emphasis = centred.norm(dim=1).double().square(), torch.ones(len(centred), 1)
     for _ in range(2):  # the second round favours the figures that fared worst, which wear the rare things
         with torch.random.fork_rng([]):
@@ -126,9 +124,13 @@ def _components(centred: Tensor, limit: int, tolerance: float) -> tuple[Tensor, 
         errors = (energies - squares.sum(1)).clamp_min(1e-12)
         emphasis = (errors / errors.mean()).sqrt().clamp(0.5, 5).float()[:, None]
     left = (energies.mean() - squares.mean(0).cumsum(0)) / centred.shape[1]
-    count = min(int((left > tolerance**2).sum()) + 1, len(directions))
-    deviations = squares.mean(0)[:count].sqrt().float().clamp_min(1e-6)
-    return directions[:count], (deviations * deviations.sum() / _CODE_VARIANCE).sqrt()
+    return directions[: int((left > tolerance**2).sum()) + 1]
+
+
+def _code_scales(projections: Tensor, variance: float) -> Tensor:  # [figures, K] -> [K]
+    """What to divide by so that codes are half whitened: rare garments stay far apart, and mere ripples small."""
+    deviations = projections.square().mean(0).sqrt().clamp_min(1e-4)
+    return (deviations * deviations.sum() / variance).sqrt()
 
 
 def _fit_block(
@@ -141,10 +143,13 @@ def _fit_block(
     regression = torch.linalg.pinv(shapes, rtol=1e-4)
     unexplained = torch.addmm(table, shapes, regression @ table, alpha=-1) if is_position.any() else table
     # With too few figures the body's shape predicts everything, and there is nothing left to find components in.
-    directions, scales = _components(unexplained if len(table) > 10 * shapes.shape[1] else table, limit, tolerance)
+    directions = _components(unexplained if len(table) > 10 * shapes.shape[1] else table, limit, tolerance)
+    projections = table @ directions.T
+    # Opacity follows from what is worn, so it is settled later.
+    scales = _code_scales(projections, _CODE_VARIANCE if is_position.any() else _CODE_VARIANCE / 4)
     blocks = [_quantise(first, columns, mean, scales[:, None] * directions * errors)]
     if is_position.any():
-        rest = regression @ (table[:, is_position] - table @ directions.T @ directions[:, is_position])
+        rest = regression @ (table[:, is_position] - projections @ directions[:, is_position])
         blocks.append(_quantise(0, columns[is_position], torch.zeros(1), rest * errors[is_position]))
     return _Projection(columns, mean, directions.T / errors[:, None] / scales), blocks
 

@@ -27,7 +27,7 @@ class RiggedConfig:
 PRESETS = {
     "rigged": RiggedConfig(40_000, TrainerSettings(9000, 64), TrainerSettings(7000, 32)),
     "rigged-gpu": RiggedConfig(
-        300_000,
+        250_000,
         TrainerSettings(14_000, 1024, 1.5e-3, checkpoint_every=2000),
         TrainerSettings(14_000, 768, checkpoint_every=2000),
     ),
