@@ -38,6 +38,7 @@ except HumanDiffError as error:
 class State(Enum):
     MISSING = "The backend is not installed."
     BROKEN = "The backend's installation is unfinished or damaged."
+    INCOMPLETE = "The backend has its packages, but not yet its text encoder."
     OUTDATED = "The backend is from another release of the add-on."
     READY = "The backend is installed."
 
@@ -97,15 +98,14 @@ class Installation:
     def log(self) -> Path:
         return self.folder / "install.log"
 
-    @property
-    def command(self) -> Command:
-        return Command(
-            [str(self.python), "-I", "-c", "from humandiff.serve import serve; serve()"], {"HF_HUB_OFFLINE": "1"}
-        )
+    def command(self, online: bool) -> Command:
+        """Online, the backend fetches CLIP again if its cache has been cleared."""
+        arguments = [str(self.python), "-I", "-c", "from humandiff.serve import serve; serve()"]
+        return Command(arguments, {} if online else {"HF_HUB_OFFLINE": "1"})
 
     @property
     def _receipt(self) -> Path:
-        """Written last, so that it vouches for everything else."""
+        """Written after the steps that it vouches for."""
         return self.environment / "humandiff.json"
 
     @property
@@ -119,17 +119,22 @@ class Installation:
         expected = _receipt_contents()
         if not self.python.exists() or receipt.get("python") != expected["python"]:
             return State.BROKEN
+        if not receipt.get("wheels"):
+            return State.INCOMPLETE
         return State.READY if receipt == expected else State.OUTDATED
 
     def install(self, plan: Plan, progress: Progress) -> State:
-        """Update an outdated environment. Build any other from nothing, which is also the repair."""
-        updating = self.state is State.OUTDATED
+        """Carry on with an incomplete or outdated environment. Build any other from nothing, which is also the repair."""
+        updating = self.state in (State.INCOMPLETE, State.OUTDATED)
         try:
             self.log.write_text(f"{time.strftime('%Y-%m-%d %H:%M:%S')} installing: {plan}\n", encoding="utf-8")
             self._receipt.unlink(missing_ok=True)
             if not updating:
                 self._create(plan, progress)
             self._fill(plan, progress, updating)
+            if not updating:  # only once, so that a second failure leads to a repair
+                self._receipt.write_text(json.dumps(_receipt_contents() | {"wheels": {}}), encoding="utf-8")
+            self._fetch_clip(progress)
             self._receipt.write_text(json.dumps(_receipt_contents()), encoding="utf-8")
         except OSError as error:
             raise AddonError(
@@ -160,6 +165,7 @@ class Installation:
             self._run([*pip, f"--index-url={plan.torch_index}", "torch"], progress, failure, follow_pip)
         self._run([*pip, *source, str(_wheel("humandiff"))], progress, failure, follow_pip)
 
+    def _fetch_clip(self, progress: Progress) -> None:
         def follow_clip(line: str) -> None:
             if match := re.search(r"safetensors:\s+(\d+)%", line):
                 progress.report(f"Downloading CLIP ({CLIP_MEGABYTES} MB)", 0.7 + 0.003 * int(match[1]))

@@ -22,10 +22,11 @@ class Progress:
 
     def __init__(self) -> None:
         self.label, self.fraction = "Starting", 0.0
-        self.cancelled = threading.Event()
+        self.changed, self.cancelled = threading.Event(), threading.Event()
 
     def report(self, label: str, fraction: float) -> None:
         self.label, self.fraction = label, fraction
+        self.changed.set()
 
     def raise_if_cancelled(self) -> None:
         if self.cancelled.is_set():

@@ -9,7 +9,7 @@ from ..formats.clip import Skeleton
 from .keyframes import add_curves
 
 _SHORTEST_BONE = 0.02  # metres; several joints of the CMU skeleton coincide with their children
-_TIP_LENGTH = 0.05  # metres, for bones that have no joint to point at
+_TIP_LENGTH = 0.03  # metres, for bones that have no joint to point at
 
 
 def add_armature(context: bpy.types.Context, name: str, skeleton: Skeleton, frames: np.ndarray) -> bpy.types.Object:
@@ -23,6 +23,7 @@ def add_armature(context: bpy.types.Context, name: str, skeleton: Skeleton, fram
         bone.head, bone.tail = skeleton.rest_joints[joint], tail
         # The same rule on both sides, so that X is each limb's hinge and poses can be mirrored.
         bone.align_roll(Vector((0, 0, 1) if abs(bone.vector.normalized().y) > 0.8 else (0, -1, 0)))
+        bone.select = bone.select_head = bone.select_tail = True  # the timeline shows only selected bones' keys
         if joint:
             bone.parent = rig.data.edit_bones[skeleton.names[skeleton.parents[joint]]]
     bpy.ops.object.mode_set(mode="OBJECT")

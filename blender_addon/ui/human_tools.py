@@ -13,6 +13,11 @@ from ..scene.human import Human
 from ..scene.turntable import Turntable
 from . import session
 
+CAMERA_PATHS = [
+    ("ORBIT", "Orbit", "Circle the human once"),
+    ("FOLLOW", "Follow", "Travel with the human, at a fixed angle"),
+    ("DOLLY", "Dolly", "Move in from a wide shot"),
+]
 _RENDER_POLL_SECONDS = 0.25
 
 
@@ -72,14 +77,7 @@ class HUMANDIFF_OT_add_camera(_HumanOperator):
     bl_idname = "humandiff.add_camera"
     bl_label = "Add Camera Path"
 
-    path: EnumProperty(
-        name="Path",
-        items=[
-            ("ORBIT", "Orbit", "Circle the human once"),
-            ("FOLLOW", "Follow", "Travel with the human, at a fixed angle"),
-            ("DOLLY", "Dolly", "Move in from a wide shot"),
-        ],
-    )
+    path: EnumProperty(name="Path", items=CAMERA_PATHS)
 
     def apply(self, context: bpy.types.Context, human: Human) -> None:
         render = context.scene.render

@@ -41,7 +41,7 @@ def backend_command() -> Command:
             f"{installation().state.value} Install it from the HumanDiff panel or the add-on's preferences."
         )
     if not (line := own_command()):
-        return installation().command
+        return installation().command(bpy.app.online_access)
     try:
         return Command(line if os.name == "nt" else shlex.split(line))
     except ValueError as error:

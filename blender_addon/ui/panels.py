@@ -7,6 +7,7 @@ import bpy
 from ..scene import nodes, play, settings
 from ..scene.human import PLAY, Human
 from . import generating, locations, session, widgets
+from .human_tools import CAMERA_PATHS
 
 _LARGEST_SEED = 2**31 - 1  # of an integer property
 
@@ -87,7 +88,9 @@ class HUMANDIFF_PT_human(_Panel):
             layout.prop(*nodes.input_property(modifier, play.CLIP_FRAME), text=play.CLIP_FRAME)
         row.operator("humandiff.delete", text="Delete", icon="TRASH")
         layout.label(text="Add Camera")
-        layout.row(align=True).operator_enum("humandiff.add_camera", "path")
+        row = layout.row(align=True)
+        for path, label, _ in CAMERA_PATHS:
+            row.operator("humandiff.add_camera", text=label).path = path
         layout.operator("humandiff.render_turntable", icon="RENDER_ANIMATION")
         self._draw_record(context, human)
 

@@ -80,7 +80,9 @@ def tick() -> float | None:
     for name, task in list(tasks.items()):
         if task.job.done and not (name == GENERATION and _is_user_busy()):
             _finish(tasks.pop(name))
-    _redraw()
+        elif task.job.progress.changed.is_set():
+            task.job.progress.changed.clear()
+            _redraw()
     return POLL_SECONDS if tasks else None
 
 

@@ -6,7 +6,11 @@ import bpy
 from ..backend.install import State
 from . import locations, session
 
-_INSTALL_LABELS = {State.MISSING: "Install Backend", State.OUTDATED: "Update Backend"}
+_INSTALL_LABELS = {
+    State.MISSING: "Install Backend",
+    State.INCOMPLETE: "Finish Installing",
+    State.OUTDATED: "Update Backend",
+}
 
 
 def paragraph(layout: bpy.types.UILayout, context: bpy.types.Context, text: str, icon: str = "NONE") -> None:
@@ -50,7 +54,7 @@ def installer(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
     state = locations.installation().state
     paragraph(layout, context, state.value, "CHECKMARK" if state is State.READY else "INFO")
     if not bpy.app.online_access:
-        paragraph(layout, context, "Installing it needs online access, once.")
+        paragraph(layout, context, "Installing needs online access.")
         layout.prop(context.preferences.system, "use_online_access", text="Allow Online Access")
     row = layout.row()
     row.scale_y, row.enabled = 1.5, bpy.app.online_access

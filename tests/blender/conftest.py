@@ -1,7 +1,6 @@
 """The built zip, installed into a clean Blender profile. Run these tests with scripts/test_blender."""
 
 import importlib
-import json
 import os
 import subprocess
 import sys
@@ -10,7 +9,6 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -76,18 +74,10 @@ def run_timer(session):
 
 
 @pytest.fixture(scope="session")
-def reference(tmp_path_factory):
-    """Calls a function of reference.py in the backend's environment, and returns the arrays that it gives."""
-    output = tmp_path_factory.mktemp("reference") / "arrays.npz"
-    command = [os.environ["HUMANDIFF_PYTHON"], Path(__file__).with_name("reference.py"), output]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+def reference():
+    import scenes
 
-        def call(function, **arguments):
-            print(json.dumps([function, arguments], default=str), file=process.stdin, flush=True)
-            assert process.stdout.readline() == "done\n"
-            with np.load(output) as arrays:
-                return dict(arrays)
-
+    with scenes.backend_reference(os.environ["HUMANDIFF_PYTHON"]) as call:
         yield call
 
 

@@ -1,7 +1,10 @@
 """Small scenes and measurements on them, shared by the tests and benchmarks/blender.py."""
 
+import json
 import math
+import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import bpy
@@ -10,6 +13,23 @@ from mathutils import Vector
 
 EEVEE = "BLENDER_EEVEE" if bpy.app.version >= (5, 0) else "BLENDER_EEVEE_NEXT"
 ENGINES = {"cycles": "CYCLES", "eevee": EEVEE}
+
+
+@contextmanager
+def backend_reference(python):
+    """Yields a function that calls one of reference.py in the backend's environment, and returns its arrays."""
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "arrays.npz")
+        command = [python, Path(__file__).with_name("reference.py"), output]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+            def call(function, **arguments):
+                print(json.dumps([function, arguments], default=str), file=process.stdin, flush=True)
+                assert process.stdout.readline() == "done\n"
+                with np.load(output) as arrays:
+                    return dict(arrays)
+
+            yield call
 
 
 def reset():
@@ -51,12 +71,13 @@ def aim(eye, target, camera=None):
     return camera
 
 
-def configure(engine, width, height, samples):
+def configure(engine, width, height, samples, shadows=False):
     scene = bpy.context.scene
     scene.render.engine = ENGINES[engine]
     scene.render.resolution_x, scene.render.resolution_y = width, height
     scene.cycles.samples = scene.eevee.taa_render_samples = samples
     scene.cycles.use_denoising = False
+    scene.eevee.use_shadows = shadows  # without a GPU they take a second a sample
 
 
 def render():

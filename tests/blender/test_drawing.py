@@ -170,7 +170,7 @@ def test_a_sun_from_the_side_casts_a_whole_shadow(dancer, engine, drawing):
 
     dancer.humandiff_settings.drawing = drawing
     scenes.sunlight((0, math.pi / 2, 0))
-    bpy.context.scene.world = None
+    bpy.context.scene.world, bpy.context.scene.eevee.use_shadows = None, True
     scenes.add_plane(8, (-2, 0, 1), (0, math.pi / 2, 0), Specular_IOR_Level=0)
     scenes.aim((-1, -1, 0.9), (-2, 0, 0.9))  # between her and the wall, which it sees at 45°
     wall = render()[..., 1]
@@ -179,7 +179,7 @@ def test_a_sun_from_the_side_casts_a_whole_shadow(dancer, engine, drawing):
 
 @BOTH_ENGINES
 def test_a_lit_human_is_as_bright_as_a_mesh(dancer, engine):
-    scenes.configure(engine, 96, 144, 4)
+    scenes.configure(engine, 96, 144, 4, shadows=True)
     scenes.sunlight()
     assert scenes.brightness_against_mesh(dancer) == pytest.approx(1, abs=0.15)
 
