@@ -110,9 +110,14 @@ def evaluate(
     device: Device = "cpu",
 ) -> None:
     """Measure a model on held-out prompts; write report.json and a contact sheet."""
+    from humandiff.generator import load
     from humandiff_training.evaluation.report import evaluate_model
+    from humandiff_training.unet4d.report import evaluate_frames
 
-    typer.echo(evaluate_model(model, data, output, split, prompts, device))
+    if (generator := load(model, device)).stores_frames:
+        typer.echo(evaluate_frames(generator, data, output, split, prompts))
+    else:
+        typer.echo(evaluate_model(model, data, output, split, prompts, device))
 
 
 def add_commands(app: typer.Typer) -> None:

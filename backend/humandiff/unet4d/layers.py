@@ -25,9 +25,9 @@ def zeroed(layer: nn.Module) -> nn.Module:
 
 def attend(query: Tensor, key: Tensor, value: Tensor, head_width: int, mask: Tensor | None = None) -> Tensor:
     """[B, L, C] each; `mask` [B or 1, L or 1, L] says which keys each query sees."""
-    heads = (part.unflatten(-1, (-1, head_width)).transpose(1, 2) for part in (query, key, value))
+    query, key, value = (part.unflatten(-1, (-1, head_width)).transpose(1, 2) for part in (query, key, value))
     mask = None if mask is None else mask[:, None]
-    return functional.scaled_dot_product_attention(*heads, attn_mask=mask).transpose(1, 2).flatten(2)
+    return functional.scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).flatten(2)
 
 
 def layer_norm(x: Tensor) -> Tensor:

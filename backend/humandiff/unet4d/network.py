@@ -43,6 +43,8 @@ class NetworkSettings:
             )
         if any(width % math.lcm(32, self.head_width) for width in (*self.widths, self.condition_width)):
             raise HumanDiffError("A width cannot be split. Make each a multiple of 32 and of head_width.")
+        if not all(kernel % 2 for kernel in self.kernels):
+            raise HumanDiffError("A kernel has no middle. Make each one odd.")
 
     @property
     def coarsest_cell(self) -> int:  # voxels across

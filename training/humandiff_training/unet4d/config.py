@@ -78,7 +78,14 @@ PRESETS = {
         position_weight=4.0,
         noise_spread=1.35,
         rendered=RenderedSettings(
-            size=320, patch=32, vgg=VGG_16, vgg_blocks=2, most_patches=256, share=1 / 6, in_first_stage=False
+            weight=2.0,
+            size=320,
+            patch=32,
+            vgg=VGG_16,
+            vgg_blocks=2,
+            most_patches=256,
+            share=1 / 6,
+            in_first_stage=False,
         ),
         spatial_training=_QUICK_TRAINING,
         temporal_training=replace(

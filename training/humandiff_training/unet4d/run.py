@@ -71,9 +71,7 @@ class _Run:
         dataset = Dataset(data)  # not kept: its index grows with the data
         if not dataset.indices("train"):
             raise HumanDiffError(f"{data} has no figures to train on. Build it with more --figures.")
-        # Where a run only memorises a few clips, held-out captions would show nothing.
-        held_out = dataset.indices("validation") if config.clips >= len(dataset.indices("validation")) else []
-        shown = (held_out or dataset.indices("train"))[: config.previews]
+        shown = (dataset.indices("validation") or dataset.indices("train"))[: config.previews]
         self.build, self._shown = dataset.build, [dataset.entries[index].caption for index in shown]
 
     @cached_property
