@@ -124,7 +124,6 @@ class TemporalAttention(nn.Module):
         # Smooth in time, so that attending to the neighbouring frames is easy to learn.
         angles = torch.linspace(0, torch.pi, frames)[:, None] * torch.rand(width) * frames / 2
         self.positions = nn.Parameter((angles + 2 * torch.pi * torch.rand(width)).cos())
-        self.offsets = nn.Parameter(torch.zeros(frames, width))  # tell the spatial layers which frame they have
         self.qkv = nn.Linear(width, 3 * width)
         self.out = zeroed(nn.Linear(width, width))
 
@@ -135,5 +134,6 @@ class TemporalAttention(nn.Module):
         tiles = (tracks + self.positions.to(tracks)).reshape(-1, len(owners), x.shape[-1])
         query, key, value = self.qkv(tiles).chunk(3, dim=-1)
         attended = attend(query, key, value, self.head_width, (owners[:, None] == owners)[None])
-        change = self.out(attended).view_as(tracks) + self.offsets.to(tracks)
+        # Adding the positions again tells the spatial layers which frame they have, before attention has learnt to.
+        change = self.out(attended.view_as(tracks) + self.positions.to(attended))
         return x + change.unflatten(0, (len(x), *x.shape[2:5])).movedim(-2, 1)
