@@ -124,7 +124,7 @@ class Installation:
         return State.READY if receipt == expected else State.OUTDATED
 
     def install(self, plan: Plan, progress: Progress) -> State:
-        """Carry on with an incomplete or outdated environment. Build any other from nothing, which is also the repair."""
+        """Carry on with an incomplete or outdated environment. Build any other afresh, which is the repair."""
         updating = self.state in (State.INCOMPLETE, State.OUTDATED)
         try:
             self.log.write_text(f"{time.strftime('%Y-%m-%d %H:%M:%S')} installing: {plan}\n", encoding="utf-8")

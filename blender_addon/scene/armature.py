@@ -1,5 +1,7 @@
 """A clip's skeleton as an armature with an action, and its skin weights as vertex groups."""
 
+from collections.abc import Iterator
+
 import bpy
 import numpy as np
 from mathutils import Vector
@@ -49,20 +51,21 @@ def bind(body: bpy.types.Object, rig: bpy.types.Object, skeleton: Skeleton) -> N
 
 
 def _tails(skeleton: Skeleton) -> np.ndarray:  # [J, 3]
-    """A bone points at the child that leads to the most joints, or else carries on from its parent."""
+    """A bone points at the next joint that lies most nearly straight ahead, and a last bone carries straight on."""
     joints, parents = skeleton.rest_joints, skeleton.parents
-    sizes = np.ones(len(parents))
-    for joint in range(len(parents) - 1, 0, -1):
-        sizes[parents[joint]] += sizes[joint]
-    tails = joints.copy()
+    tails, directions = joints.copy(), {-1: np.array([0.0, 0.0, 1.0])}
+
+    def offsets_below(joint: int, head: np.ndarray) -> Iterator[np.ndarray]:
+        for child in np.flatnonzero(parents == joint):
+            offset = joints[child] - head
+            yield from [offset] if np.linalg.norm(offset) >= _SHORTEST_BONE else offsets_below(child, head)
+
     for joint, parent in enumerate(parents):
-        target = joint
-        while np.linalg.norm(joints[target] - joints[joint]) < _SHORTEST_BONE and sizes[target] > 1:
-            target = int(np.argmax(sizes * (parents == target)))
-        tails[joint] = joints[target]
-        if np.linalg.norm(tails[joint] - joints[joint]) < _SHORTEST_BONE:
-            direction = tails[parent] - joints[parent] if joint else np.array([0, 0, 1])
-            tails[joint] = joints[joint] + _TIP_LENGTH * direction / np.linalg.norm(direction)
+        ahead = directions[parent]
+        offsets = np.array(list(offsets_below(joint, joints[joint])) or [_TIP_LENGTH * ahead])
+        units = offsets / np.linalg.norm(offsets, axis=1, keepdims=True)
+        best = np.argmax(units @ ahead)
+        tails[joint], directions[joint] = joints[joint] + offsets[best], units[best]
     return tails
 
 

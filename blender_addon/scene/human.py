@@ -96,8 +96,11 @@ def add_human(context: bpy.types.Context, clip: Clip, name: str, location: Vecto
         raise AddonError("The clip would end beyond Blender's last frame. Start it earlier, or raise its frame rate.")
     if context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
-    for obj in context.selected_objects:
+    layer = context.view_layer
+    for obj in list(layer.objects.selected):
         obj.select_set(False)
+    if not (layer.active_layer_collection.is_visible and layer.active_layer_collection.collection.is_editable):
+        layer.active_layer_collection = layer.layer_collection
 
     name = textwrap.shorten(name, 48, placeholder="") or "Human"
     if clip.skeleton:
@@ -121,7 +124,7 @@ def add_human(context: bpy.types.Context, clip: Clip, name: str, location: Vecto
     human.root.location = location
     for obj in human.objects:
         obj.select_set(True)
-    context.view_layer.objects.active = human.root
+    layer.objects.active = human.root
     scene.frame_end = max(scene.frame_end, math.ceil(frames[-1]))
     return human
 

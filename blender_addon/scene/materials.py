@@ -36,7 +36,8 @@ def _material(name: str, rays: str = "ALL", spread: bool = False) -> bpy.types.M
         material.surface_render_method = "BLENDED" if rays == "CAMERA" else "DITHERED"
         material.displacement_method = "DISPLACEMENT" if spread else "BUMP"
         material.use_transparent_shadow = True
-        material.cycles.emission_sampling = "NONE"  # or every quad would be sampled as a lamp
+        if hasattr(material, "cycles"):  # users can switch Cycles off
+            material.cycles.emission_sampling = "NONE"  # or every quad would be sampled as a lamp
         material.node_tree.nodes.clear()
         _build(Tree(material.node_tree), rays, spread)
         return material
@@ -64,7 +65,8 @@ def _build(t: Tree, rays: str, spread: bool) -> None:
 
     # In Cycles a ray stops at a quad with the probability alpha. That converges to the same picture as blending,
     # but lights one quad a sample instead of dozens. Unlit camera-facing quads blend, to be exact in one sample.
-    is_apart = t.math("MAXIMUM", is_camera, t.math("GREATER_THAN", path["Ray Length"], _LAYER_DEPTH))
+    layer_depth = t.vector("LENGTH", _to_world(t, (0, 0, _LAYER_DEPTH), "VECTOR"))
+    is_apart = t.math("MAXIMUM", is_camera, t.math("GREATER_THAN", path["Ray Length"], layer_depth))
     dice = t("ShaderNodeTexWhiteNoise", geometry["Position"])
     stops = t.math("MULTIPLY", t.math("GREATER_THAN", alpha, dice), is_apart)
     if rays == "CAMERA":

@@ -12,7 +12,9 @@ def prepare(context: bpy.types.Context) -> list[str]:
 
 
 def lacks_bounces(scene: bpy.types.Scene) -> bool:
-    return any(getattr(scene.cycles, name) < minimum for name, minimum in _CYCLES_MINIMA.items())
+    return hasattr(scene, "cycles") and any(
+        getattr(scene.cycles, name) < minimum for name, minimum in _CYCLES_MINIMA.items()
+    )
 
 
 def raise_bounces(scene: bpy.types.Scene) -> list[str]:

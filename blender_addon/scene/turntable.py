@@ -29,7 +29,9 @@ class Turntable:
         scene.timeline_markers.clear()
         scene.frame_start, scene.frame_end = human.frame_range(context.scene)
         scene.frame_step = 1
-        scene.cycles.samples = scene.eevee.taa_render_samples = samples
+        scene.eevee.taa_render_samples = samples
+        if scene.render.engine == "CYCLES":
+            scene.cycles.samples = samples
         settings.raise_bounces(scene)
         _output_video(scene.render, self._staging / "turntable.mp4", size)
 

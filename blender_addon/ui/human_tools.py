@@ -97,25 +97,33 @@ class HUMANDIFF_OT_render_turntable(_HumanOperator):
     bl_label = "Render Turntable"
     bl_options = {"REGISTER"}
 
-    filepath: StringProperty(subtype="FILE_PATH", default="turntable.mp4", options={"HIDDEN"})
+    filepath: StringProperty(subtype="FILE_PATH", options={"HIDDEN"})
     filter_glob: StringProperty(default="*.mp4", options={"HIDDEN"})
     check_existing: BoolProperty(default=True, options={"HIDDEN"})
     size: IntProperty(name="Size", description="Width and height", default=720, min=16, max=8192, subtype="PIXEL")
     samples: IntProperty(name="Samples", description="Render samples for each pixel", default=32, min=1)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        self.filepath = self.filepath or bpy.path.abspath("//turntable.mp4")
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
     def apply(self, context: bpy.types.Context, human: Human) -> None:
         if bpy.app.is_job_running("RENDER"):
             raise AddonError("Blender is already rendering. Wait for it, or press Esc.")
+        if not bpy.path.basename(self.filepath):
+            raise AddonError("The video has no name. Type one, such as turntable.mp4.")
         path = Path(bpy.path.ensure_ext(bpy.path.abspath(self.filepath), ".mp4")).absolute()
         run = _TurntableRun(Turntable(context, human, path, self.size, self.samples))
+        # A render window would be left empty, once the turntable's scene is gone.
+        view = context.preferences.view
+        display, view.render_display_type = view.render_display_type, "NONE"
+        session.tell("Rendering the turntable. The status bar shows its progress, and Esc stops it.")
         try:
             way = "EXEC_DEFAULT" if bpy.app.background else "INVOKE_DEFAULT"
             bpy.ops.render.render(way, animation=True, scene=run.turntable.scene.name)
         finally:
+            view.render_display_type = display
             if run.tick() is not None:
                 bpy.app.timers.register(run.tick)
 

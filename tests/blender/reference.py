@@ -78,5 +78,9 @@ def read_video(path):
 if __name__ == "__main__":
     for line in sys.stdin:
         function, arguments = json.loads(line)
-        np.savez(sys.argv[1], **{name: np.asarray(value) for name, value in globals()[function](**arguments).items()})
-        print("done", flush=True)
+        try:
+            arrays = globals()[function](**arguments)
+            np.savez(sys.argv[1], **{name: np.asarray(value) for name, value in arrays.items()})
+            print("done", flush=True)
+        except Exception as error:  # fails the test that asked, and not all later ones
+            print(ascii(error), flush=True)

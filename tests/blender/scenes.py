@@ -25,7 +25,7 @@ def backend_reference(python):
 
             def call(function, **arguments):
                 print(json.dumps([function, arguments], default=str), file=process.stdin, flush=True)
-                assert process.stdout.readline() == "done\n"
+                assert (answer := process.stdout.readline()) == "done\n", answer
                 with np.load(output) as arrays:
                     return dict(arrays)
 
@@ -121,7 +121,7 @@ def rasteriser_camera(body):
         focal *= view[2, 3] * body.matrix_world.median_scale
     centre = (1 - projection[0, 2]) * width / 2, (1 + projection[1, 2]) * height / 2
     intrinsics = [[focal[0], 0, centre[0]], [0, focal[1], centre[1]], [0, 0, 1]]
-    return {"viewmat": view.tolist(), "K": intrinsics, "width": width, "height": height}
+    return {"viewmat": view.tolist(), "K": np.array(intrinsics).tolist(), "width": width, "height": height}
 
 
 def figure_psnr(picture, expected):

@@ -63,6 +63,9 @@ def test_gaussians_follow_a_pose_made_by_hand(clips):
     body.parent.animation_data.action = None
     before = posed(body, 1)[0]
     assert bpy.ops.humandiff.toggle_pose() == {"FINISHED"} and bpy.context.mode == "POSE"
+    rest = body.parent.data.bones
+    assert (rest["LeftForeArm"].tail_local - rest["LeftHand"].head_local).length < 1e-5
+    assert abs(rest["Spine1"].tail_local.x) < 0.01
     bone = body.parent.pose.bones["LeftForeArm"]
     bone.rotation_quaternion @= Quaternion((1, 0, 0), 1.2)
     moved = np.linalg.norm(posed(body, 1)[0] - before, axis=1) > 0.01

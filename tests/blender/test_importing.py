@@ -75,6 +75,11 @@ def test_a_human_remembers_where_it_came_from(clips):
     }
 
 
+def test_a_human_is_not_put_into_a_hidden_collection(clips):
+    bpy.context.collection.hide_viewport = True
+    assert import_clip(clips / "short.npz").visible_get()
+
+
 def assert_refused(path, cause, session):
     before = bpy.data.objects.keys(), bpy.data.meshes.keys()
     with pytest.raises(RuntimeError, match=cause):
