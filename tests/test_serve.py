@@ -67,7 +67,7 @@ def client():
 def test_it_greets_and_describes_its_model(client):
     assert client.hello["protocol"] == PROTOCOL and client.hello["models"][0] == "rigged"
     client.send(type="load", id=1)
-    assert client.answer()[0] == {"type": "loaded", "id": 1, "stores_frames": False}
+    assert client.answer()[0] == {"type": "loaded", "id": 1, "stores_frames": False, "longest_seconds": 600}
 
 
 def test_it_reports_progress_and_sends_the_clip_that_python_gives(client, tmp_path):

@@ -155,7 +155,8 @@ def _perform(request: _Request, report: Callable[[str, float], None]) -> tuple[d
     report("loading", 0.0)
     generator = _load(options.pop("model", None), options.pop("device", "cpu"))
     if request.type == "load":
-        return {"type": "loaded", "stores_frames": generator.stores_frames}, b""
+        traits = {"stores_frames": generator.stores_frames, "longest_seconds": generator.longest_seconds}
+        return {"type": "loaded", **traits}, b""
     if not generator.stores_frames:
         options.pop("interpolation", None)
     report("generating", 0.0)

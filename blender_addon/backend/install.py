@@ -167,7 +167,7 @@ class Installation:
 
     def _fetch_clip(self, progress: Progress) -> None:
         def follow_clip(line: str) -> None:
-            if match := re.search(r"safetensors:\s+(\d+)%", line):
+            if match := re.search(r"safetensors:.*?(\d+)%", line):
                 progress.report(f"Downloading CLIP ({CLIP_MEGABYTES} MB)", 0.7 + 0.003 * int(match[1]))
 
         progress.report("Fetching CLIP and trying the model", 0.7)
@@ -184,7 +184,7 @@ class Installation:
                 for line in _output_lines(arguments, self.folder / "step.out", progress):
                     if follow:
                         follow(line)
-                    if line.strip() and not re.search(r"^Progress \d|\d%\|", line):
+                    if line.strip() and not re.search(r"^Progress \d|\d%\||: downloading bytes", line):
                         log.write(f"{line}\n")
                         last_line = line.strip().removeprefix("ERROR: ")
             except subprocess.CalledProcessError as error:
@@ -231,7 +231,7 @@ def _output_lines(arguments: list[str], scratch: Path, progress: Progress) -> It
             progress.cancelled.wait(POLL_SECONDS)
             progress.raise_if_cancelled()
             running = process.poll() is None
-            *lines, pending = re.split(rb"[\r\n]", pending + source.read() + (b"" if running else b"\n"))
+            *lines, pending = re.split(rb"[\r\n]|\x1b\[A", pending + source.read() + (b"" if running else b"\n"))
             yield from (line.decode("utf-8", "replace") for line in lines)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, arguments)

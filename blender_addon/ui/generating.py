@@ -46,7 +46,7 @@ SECONDS: dict[str, Any] = {
 }
 INTERPOLATION: dict[str, Any] = {
     "name": "Interpolation",
-    "description": "How many frames to make of each one that the model generates",
+    "description": "The paper's W: how many frames span two generated ones, both included",
     "default": 8,
     "min": 1,
     "soft_max": 16,
@@ -61,11 +61,15 @@ def _prepare(kind: str, model: str, **fields: Any) -> Callable[[Progress], Messa
 
 
 def check_model(model: str) -> None:
-    """Load a model in the background, to learn which fields it has."""
+    """Load a model in the background, to learn which fields it has and how long its clips can be."""
 
     def remember(context: bpy.types.Context, reply: Message) -> list[str]:
         session.stores_frames[model] = reply["stores_frames"]
-        return []
+        fields = context.scene.humandiff
+        if fields.model != model or fields.seconds <= reply["longest_seconds"]:
+            return []
+        fields.seconds = reply["longest_seconds"]
+        return [f"This model makes clips of at most {fields.seconds:.3g} seconds."]
 
     try:
         session.start(session.MODEL_CHECK, session.Task(Job(_prepare("load", model)), remember))

@@ -1,6 +1,7 @@
 """Generate Human against the real backend, and all that can happen while it runs."""
 
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -109,15 +110,15 @@ def test_bad_requests_show_a_plain_error(session, options, cause):
 
 
 def test_the_model_folder_offers_its_models(addon, session, run_timer, tmp_path, reference):
-    (tmp_path / "my run").symlink_to(str(reference("bundled_model")["folder"]))
+    shutil.copytree(str(reference("bundled_model")["folder"]), tmp_path / "my run")
     (tmp_path / "not a model").mkdir()
     addon("ui.locations").preferences().model_folder = str(tmp_path)
     fields = bpy.context.scene.humandiff
     with pytest.raises(TypeError):
         fields.model = str(tmp_path / "not a model")
-    fields.model = str(tmp_path / "my run")
+    fields.seconds, fields.model = 9999, str(tmp_path / "my run")
     run_timer()
-    assert session.stores_frames[str(tmp_path / "my run")] is False
+    assert session.stores_frames[fields.model] is False and fields.seconds == 600
 
 
 def test_the_panels_buttons_fill_its_fields():
