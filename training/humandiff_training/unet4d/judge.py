@@ -21,6 +21,10 @@ _COLOURS = ("top colour", "bottom colour")
 ATTRIBUTES = (*_COLOURS, "bottom", "sex", "action")
 
 
+def glimpsed(count: int) -> Tensor:
+    return torch.randperm(count, generator=torch.Generator().manual_seed(0))[:_SAMPLES]
+
+
 @dataclass(frozen=True, eq=False)
 class Glimpse:
     """A random sample of a clip's Gaussians, in any unit."""
@@ -30,9 +34,9 @@ class Glimpse:
     colors: Tensor  # [S, 3]
 
     @classmethod
-    def of(cls, clip: Clip, frames: Iterable[int]) -> "Glimpse":
-        kept = torch.randperm(len(clip.canonical), generator=torch.Generator().manual_seed(0))[:_SAMPLES]
-        means = torch.stack([clip.frame(frame).means[kept] for frame in frames])
+    def of(cls, clip: Clip) -> "Glimpse":
+        kept = glimpsed(len(clip.canonical))
+        means = torch.stack([clip.frame(frame).means[kept] for frame in range(len(clip))])
         return cls(means, clip.canonical.opacities[kept], clip.canonical.colors[kept])
 
     def tracks(self) -> Tensor:  # [J, V, 3]

@@ -7,18 +7,20 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
+import torch
+
 from humandiff.clip import Clip
 from humandiff.files import atomic_path, make_folder
 from humandiff.generator import Generator
-from humandiff.rigged.motion_sampling import features_to_motion
-from humandiff.skinning import Skinning
+from humandiff.rigged.poses import FPS
+from humandiff.skinning import Motion, Skinning
 from humandiff.unet4d.model import UNet4DModel
 from humandiff_training.dataset import Dataset
 from humandiff_training.evaluation.look_judge import attributes
 from humandiff_training.evaluation.prompts import Prompt, held_out_prompts
 from humandiff_training.preview import write_sheet
 from humandiff_training.progress import track
-from humandiff_training.unet4d.judge import ATTRIBUTES, FramesJudge, Glimpse
+from humandiff_training.unet4d.judge import ATTRIBUTES, FramesJudge, Glimpse, glimpsed
 from humandiff_training.unet4d.structuring import Structure
 
 VERSION = 1
@@ -36,7 +38,7 @@ def evaluate_frames(generator: Generator, data: Path, folder: Path, split: str, 
     shown, glimpses = [], []
     for seed, prompt in enumerate(track(prompts, "Generating", count)):
         clip = generator.generate(prompt.text, seed=seed, interpolation=2)
-        glimpses.append(Glimpse.of(clip, range(len(clip))))
+        glimpses.append(Glimpse.of(clip))
         shown += [clip] * (seed < _SHOWN)
     write_sheet(shown, folder / "samples.png", size=256, columns=2)
     real = [real_example(dataset, prompt.figure, prompt.take, timing) for prompt in prompts]
@@ -48,14 +50,17 @@ def evaluate_frames(generator: Generator, data: Path, folder: Path, split: str, 
 
 def real_example(dataset: Dataset, figure: int, take: int, timing: Structure) -> tuple[Glimpse, Names]:
     """A real figure performing a real take, and what there is to see."""
-    clip: Clip = dataset.clip(figure)
-    if take != dataset.entries[figure].take:
-        rig = clip.skinning.rig
-        clip = replace(
-            clip, deformation=Skinning(rig, features_to_motion(dataset.takes[take].features, rig.rest_joints))
-        )
-    truth = attributes(dataset.entries[figure].look) | {"action": dataset.takes[take].family}
-    return Glimpse.of(clip, timing.frame_numbers(len(clip), clip.fps)), {name: truth[name] for name in ATTRIBUTES}
+    entry, (whole, _), performed = dataset.entries[figure], dataset.figure(figure), dataset.takes[take]
+    kept = glimpsed(len(whole.means))  # only these need posing
+    person = replace(whole, **{name: rows[kept] for name, rows in vars(whole).items() if name != "rest_joints"})
+    frames, size = (
+        timing.frame_numbers(len(performed.motion), FPS),
+        whole.rest_joints[0, 2] / performed.rest_joints[0, 2],
+    )
+    motion = Motion(performed.motion.rotations[frames], size * performed.motion.root_positions[frames])
+    clip = Clip(person.gaussians(torch.tensor(entry.palette)), Skinning(person.rig(), motion))
+    truth = attributes(entry.look) | {"action": performed.family}
+    return Glimpse.of(clip), {name: truth[name] for name in ATTRIBUTES}
 
 
 def fit_judge(dataset: Dataset, timing: Structure) -> FramesJudge:
