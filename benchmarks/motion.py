@@ -26,7 +26,7 @@ def main() -> None:
         joints = takes.rest_joints * scale
         motions = (features_to_motion(take.features, joints) for take in originals)
         clips = [Poses.from_motion(motion).positions(joints)[:120] for motion in motions]
-        print(f"Body × {scale}:", compare(clips, [take.action for take in originals], takes, [joints] * len(clips)))
+        print(f"Body × {scale}:", compare(clips, [take.action for take in originals], takes))
 
     judge = ActionJudge(takes)
     print(f"{len(judge.families)} families:", judge.accuracy())

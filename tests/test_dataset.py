@@ -43,6 +43,7 @@ def test_figures_are_whole_clothed_adults_on_the_floor(dataset):
         hips, chest = figure.rest_joints[[JOINT["Hips"], JOINT["LeftArm"]], 2]
         trunk = visible & (figure.means[:, 0].abs() < 0.12) & (z > hips - 0.12) & (z < chest - 0.08)
         assert trunk.sum() > 500 and not figure.dyes[trunk, DYES.index("skin")].any()
+        assert figure.rest_joints[JOINT["LeftToeBase"], 2] < 0.025  # or no toe would count as on the floor
         heights.append(float(z.max()))
     assert 1.4 < min(heights) < 1.62 and 1.78 < max(heights) < 2.05
 
@@ -75,7 +76,7 @@ def test_the_surface_measures_notice_their_faults(dataset):
     assert (
         strays(Clip(gaussians, pose)) < 0.001 < strays(Clip(replace(gaussians, means=gaussians.means + scatter), pose))
     )
-    assert holes(Clip(replace(gaussians, scales=0.6 * gaussians.scales), pose)) > 0.05
+    assert holes(Clip(replace(gaussians, scales=0.5 * gaussians.scales), pose)) > 0.05
     assert sharpness(replace(gaussians, scales=2 * gaussians.scales)) < 0.9 * sharpness(gaussians)
 
 

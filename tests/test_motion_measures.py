@@ -6,7 +6,7 @@ import torch
 from example_takes import example_takes, positions_of, take_of
 from humandiff.rigged.poses import rotate, yaw_matrices
 from humandiff_training.evaluation.action_judge import ActionJudge
-from humandiff_training.evaluation.motion_measures import compare, measure
+from humandiff_training.evaluation.motion_measures import compare
 
 
 def report(positions):
@@ -31,13 +31,6 @@ def test_each_fault_shows_in_its_measure():
     frozen = report(walk[torch.arange(120).clamp_max(50)])
     assert frozen.keeps_going == 0
     assert frozen.joint_speed_ratio < 0.5
-
-
-def test_thick_soles_do_not_hide_skating():
-    takes, sole = example_takes(), torch.tensor([0, 0, 0.04])
-    gliding = positions_of(take_of("idle").motion)[:60] + torch.arange(60)[:, None, None] * torch.tensor([0.02, 0, 0])
-    assert measure(gliding + sole).skating == 0
-    assert compare([gliding + sole], ["idle"], takes, [takes.rest_joints + sole]).skating == 1
 
 
 def test_the_judge_knows_actions_at_any_size_place_and_length():

@@ -7,8 +7,9 @@ import torch
 
 import humandiff
 from humandiff import HumanDiffError
+from humandiff_training.config import read_config
 from humandiff_training.dataset import Dataset
-from humandiff_training.rigged.config import PRESETS, read_config
+from humandiff_training.rigged.config import PRESETS
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +59,7 @@ def test_a_settings_file_changes_its_preset(tmp_path):
     config = read_config(str(path))
     assert (config.look_training.steps, config.look_training.learning_rate) == (7, 1.0)
     assert config.motion == PRESETS["rigged-tiny"].motion
-    for text, message in (("[look]\nwidht = 64", "look.widht is not a setting"), ("captions = 0", "Make it positive")):
+    for text, message in (("[look]\nwidht = 64", "look.widht is not a setting"), ("look_captions = 0", "positive")):
         path.write_text(text)
         with pytest.raises(HumanDiffError, match=message):
             read_config(str(path))

@@ -24,11 +24,12 @@ class SamplingSettings:
     guidance: float = 2.0
     # Guidance pushes samples off the data's manifold; unguided last steps bring them back.
     guide_until: float = 0.3
+    skew: float = 1.0  # above 1, steps crowd towards pure noise
 
 
-def add_noise(clean: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-    """The forward process at a uniformly drawn time for each sample: (noisy, times [B])."""
-    times = torch.rand(len(clean), generator=generator, device=clean.device)
+def add_noise(clean: Tensor, generator: torch.Generator, skew: float = 1.0) -> tuple[Tensor, Tensor]:
+    """The forward process at a random time for each sample: (noisy, times [B]). A `skew` of 1 is uniform."""
+    times = 1 - (1 - torch.rand(len(clean), generator=generator, device=clean.device)) ** skew
     noise = torch.randn(clean.shape, generator=generator, device=clean.device)
     angles = (times * math.pi / 2).view(-1, *[1] * (clean.ndim - 1))
     return angles.cos() * clean + angles.sin() * noise, times
@@ -45,7 +46,7 @@ def sample(
     """DPM-Solver++(2M) with classifier-free guidance. A guided step calls `denoiser` with the batch doubled."""
     x = noise.to(text.tokens.device)
     text_and_null = text.with_null()
-    times = [_FIRST_TIME * (1 - step / settings.steps) for step in range(settings.steps)]
+    times = [_FIRST_TIME * (1 - (step / settings.steps) ** settings.skew) for step in range(settings.steps)]
     previous_x0, previous_stride = None, 0.0
     for step, time in enumerate(times):
         if settings.guidance != 1 and time > settings.guide_until:

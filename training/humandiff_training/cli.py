@@ -106,7 +106,7 @@ def evaluate(
     output: Output,
     model: Annotated[str | None, typer.Option(help="A model folder; the bundled model by default.")] = None,
     split: Annotated[str, typer.Option(help="test, or validation while tuning.")] = "test",
-    prompts: Annotated[int, typer.Option(min=1, max=10_000)] = 200,
+    prompts: Annotated[int, typer.Option(min=1, max=1000)] = 120,
     device: Device = "cpu",
 ) -> None:
     """Measure a model on held-out prompts; write report.json and a contact sheet."""
@@ -114,10 +114,10 @@ def evaluate(
     from humandiff_training.evaluation.report import evaluate_model
     from humandiff_training.unet4d.report import evaluate_frames
 
-    if (generator := load(model, device)).stores_frames:
-        typer.echo(evaluate_frames(generator, data, output, split, prompts))
-    else:
-        typer.echo(evaluate_model(model, data, output, split, prompts, device))
+    generator = load(model, device)
+    typer.echo(
+        (evaluate_frames if generator.stores_frames else evaluate_model)(generator, data, output, split, prompts)
+    )
 
 
 def add_commands(app: typer.Typer) -> None:

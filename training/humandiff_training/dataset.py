@@ -26,7 +26,7 @@ VERSION = 1
 SHARD_SIZE = 50
 INDEX = "dataset.json"
 # Arrays kept as integers: their type, and the steps in one unit.
-_FIXED_POINT = {
+_FIXED_POINT: dict[str, tuple[type[np.integer], int]] = {
     "means": (np.int16, 10_000),
     "opacities": (np.uint8, 255),
     "albedo": (np.uint8, 160),

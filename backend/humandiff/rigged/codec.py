@@ -17,8 +17,8 @@ from humandiff.skeleton import JOINT, JOINT_NAMES
 
 CHANNELS = {"means": 3, "spreads": 6, "opacities": 1, "albedo": 3, "dyes": len(DYES), "weights": len(JOINT_NAMES)}
 CHANNEL_COUNT = sum(CHANNELS.values())
-# Opacities and skin weights this near their limits are the codec's ripple, and would show as haze.
-_OPACITY_RIPPLE, _WEIGHT_RIPPLE = 0.25, 0.01
+# Values this near their limits are the codec's ripple, and would show as haze.
+_OPACITY_RIPPLE, _DYE_RIPPLE, _WEIGHT_RIPPLE = 0.25, 0.04, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,13 +62,14 @@ class Codec:
         weights[:, JOINT["Hips"]] += 1e-6
         weights /= weights.sum(1, keepdim=True)
         size = relative_size(joints, self.mean_joints)
-        dyes = dyes.clamp_min(0)
+        # A Gaussian takes one dye, so what the others hold is error.
+        dyes = torch.zeros_like(dyes).scatter_(1, dyes.argmax(1, True), _snap(dyes.sum(1, True), _DYE_RIPPLE))
         return Figure(
             means=size * (means - weights @ self.mean_joints) + weights @ joints,
             spreads=size * spreads,
-            opacities=((opacities[:, 0] - _OPACITY_RIPPLE) / (1 - 2 * _OPACITY_RIPPLE)).clamp(0, 1),
+            opacities=_snap(opacities[:, 0], _OPACITY_RIPPLE),
             albedo=albedo.clamp_min(0),
-            dyes=dyes / dyes.sum(1, keepdim=True).clamp_min(1),
+            dyes=dyes,
             weights=weights,
             rest_joints=joints,
         )
@@ -86,6 +87,10 @@ class Codec:
 
 
 _BLOCK_TENSORS = ("column_bits", "mean", "levels", "row_scales", "column_scales")
+
+
+def _snap(shares: Tensor, ripple: float) -> Tensor:
+    return ((shares - ripple) / (1 - 2 * ripple)).clamp(0, 1)
 
 
 def relative_size(joints: Tensor, mean_joints: Tensor) -> Tensor:

@@ -10,8 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from torch import Tensor
 
 from humandiff.figure import DYES
@@ -67,14 +65,14 @@ class LookJudge:
                 shapes[role].append(self._shape(role, figure.means, figure.weights, figure.rest_joints))
                 if len(dyed):
                     colours[role == "hair", truth[f"{role} colour"]].append(_median_colour(colors[dyed]))
-            skeletons.append(figure.rest_joints.flatten())
+            skeletons.append(_proportions(figure.rest_joints))
             sexes.append(entry.look.sex)
         self._shapes = {role: torch.stack(rows) for role, rows in shapes.items()}
         self._swatches = {key: torch.stack(rows).mean(0) for key, rows in colours.items()}
-        self._sex = make_pipeline(StandardScaler(), LogisticRegression(max_iter=500)).fit(np.stack(skeletons), sexes)
+        self._sex = LogisticRegression(max_iter=1000).fit(np.stack(skeletons), sexes)
 
     def see(self, canonical: Gaussians, rig: Rig) -> dict[str, str]:
-        seen, weights = {"sex": str(self._sex.predict(rig.rest_joints.flatten()[None].numpy())[0])}, rig.dense_weights()
+        seen, weights = {"sex": str(self._sex.predict([_proportions(rig.rest_joints)])[0])}, rig.dense_weights()
         for role, references in self._references.items():
             shape = self._shape(role, canonical.means, weights, rig.rest_joints)
             nearest = references[int((self._shapes[role] - shape).square().sum(1).argmin())]
@@ -88,6 +86,11 @@ class LookJudge:
     def _shape(self, role: str, means: Tensor, weights: Tensor, joints: Tensor) -> Tensor:
         voxels = self._voxels[role][::_STRIDE]
         return ((means[voxels] - weights[voxels] @ joints) / joints[JOINT["Head"], 2]).flatten()
+
+
+def _proportions(joints: Tensor) -> np.ndarray:
+    """In hundredths of the height, where the fit's penalty keeps it from leaning on fractions of a millimetre."""
+    return (100 * joints / joints[JOINT["Head"], 2]).flatten().numpy()
 
 
 def _median_colour(colors: Tensor) -> Tensor:

@@ -41,12 +41,11 @@ class MotionReport:
     lowest_joint: float  # metres, in any clip
 
 
-def measure(positions: Tensor, sole: float = 0.0) -> MotionMeasures:
-    """`sole` is how far shoes raise the toe joints, in metres: on thick soles no toe would ever count as low."""
+def measure(positions: Tensor) -> MotionMeasures:
     if len(positions) < 4:
         raise HumanDiffError(f"A motion of {len(positions)} frames cannot be measured. Give at least 4.")
     toes = positions[:, TOES]
-    low = toes[..., 2] < _LOW + sole
+    low = toes[..., 2] < _LOW
     sliding = toes[..., :2].diff(dim=0).norm(dim=-1) * FPS > _SLIDING
     limb_speeds = (positions - positions[:, :1]).diff(dim=0).norm(dim=-1).mean(1)
     return MotionMeasures(
@@ -59,12 +58,7 @@ def measure(positions: Tensor, sole: float = 0.0) -> MotionMeasures:
     )
 
 
-def compare(
-    clips: Sequence[Tensor],
-    actions: Sequence[str],
-    takes: Takes,
-    rest_joints: Sequence[Tensor] | None = None,  # each clip's, where it is not the takes' skeleton
-) -> MotionReport:
+def compare(clips: Sequence[Tensor], actions: Sequence[str], takes: Takes) -> MotionReport:
     """`actions` names, for each clip, the action of captions.csv that was asked for."""
     spans = {action: [take for take in takes if take.action == action] for action in set(actions)}
     if unknown := sorted(action for action in spans if not spans[action]):
@@ -73,9 +67,7 @@ def compare(
         action: _mean([measure(Poses.from_motion(take.captured).positions(takes.rest_joints)) for take in group])
         for action, group in spans.items()
     }
-    barefoot = takes.rest_joints[TOES, 2].mean()
-    soles = [max(float(rest[TOES, 2].mean() - barefoot), 0) for rest in rest_joints or [takes.rest_joints] * len(clips)]
-    each = [measure(positions, sole) for positions, sole in zip(clips, soles, strict=True)]
+    each = [measure(positions) for positions in clips]
     ours, data = _mean(each), _mean([data_of[action] for action in actions])
     endless = {action: sum(take.kind.ends for take in group) < len(group) / 2 for action, group in spans.items()}
     going = [one.persistence > _STALLED for one, action in zip(each, actions, strict=True) if endless[action]]

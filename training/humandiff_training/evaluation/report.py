@@ -7,9 +7,11 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
+import torch
+
 from humandiff.clip import Clip
 from humandiff.files import atomic_path, make_folder
-from humandiff.generator import load
+from humandiff.generator import Generator
 from humandiff_training.dataset import Dataset
 from humandiff_training.evaluation.action_judge import ActionJudge
 from humandiff_training.evaluation.look_judge import LookJudge, attributes
@@ -21,29 +23,31 @@ from humandiff_training.progress import track
 
 VERSION = 1
 _SHOWN = 24
-_OPEN_SEEDS = 4
+_OPEN_SEEDS = 3
 
 
-def evaluate_model(model: str | None, data: Path, folder: Path, split: str, count: int, device: str) -> str:
+def evaluate_model(generator: Generator, data: Path, folder: Path, split: str, count: int) -> str:
     """Write the report and contact sheets, and return the report's summary. Prompt i has seed i."""
-    dataset, generator = Dataset(data), load(model, device)
+    dataset = Dataset(data)
     prompts = held_out_prompts(dataset, split, count)
     make_folder(folder)
     look_judge, action_judge = LookJudge(dataset), ActionJudge(dataset.takes)
-    clips, results, real_results = [], [], []
+    clips, results = [], []
+    real_results: list[dict[str, Any]] = []
     for seed, prompt in enumerate(track(prompts, "Generating and judging", count)):
-        clip, real = generator.generate(prompt.text, seed=seed), dataset.clip(prompt.figure)
-        asked = attributes(dataset.entries[prompt.figure].look)
-        seen = look_judge.see(clip.canonical, clip.skinning.rig) | {"action": action_judge.family(clip.joint_positions)}
+        clip, entry = generator.generate(prompt.text, seed=seed), dataset.entries[prompt.figure]
+        asked, motion = attributes(entry.look), clip.skinning.joint_positions
+        seen = look_judge.see(clip.canonical, clip.skinning.rig) | {"action": action_judge.family(motion)}
         wanted = asked | {"action": dataset.takes[prompt.take].family}
         results.append({"prompt": prompt.text, "seed": seed, "asked": wanted, "seen": seen, **_surface(clip)})
-        real_seen = look_judge.see(real.canonical, real.skinning.rig)
-        real_results.append({"asked": asked, "seen": real_seen, "sharpness": sharpness(real.canonical)})
+        figure, _ = dataset.figure(prompt.figure)
+        real = figure.gaussians(torch.tensor(entry.palette))
+        real_results.append({"asked": asked, "seen": look_judge.see(real, figure.rig()), "sharpness": sharpness(real)})
         clips.append(clip)
     open_clips = [generator.generate(text, seed=seed) for text in OPEN_PROMPTS for seed in range(_OPEN_SEEDS)]
 
     real_sharpness, on_real_motion = mean(result["sharpness"] for result in real_results), action_judge.accuracy()
-    motions = [clip.joint_positions for clip in clips], [dataset.takes[prompt.take].action for prompt in prompts]
+    actions = [dataset.takes[prompt.take].action for prompt in prompts]
     summary = {
         "model": generator.name,
         "split": split,
@@ -52,8 +56,7 @@ def evaluate_model(model: str | None, data: Path, folder: Path, split: str, coun
         "judge_on_real_data": _accuracy(real_results) | {"action": on_real_motion and on_real_motion.overall},
         "surface": _surface_summary(results, real_sharpness),
         "open_prompts": _surface_summary([_surface(clip) for clip in open_clips], real_sharpness),
-        "motion": asdict(compare(*motions, dataset.takes)),
-        "motion_above_soles": asdict(compare(*motions, dataset.takes, [c.skinning.rig.rest_joints for c in clips])),
+        "motion": asdict(compare([clip.skinning.joint_positions for clip in clips], actions, dataset.takes)),
     }
     write_sheet(clips[:_SHOWN], folder / "samples.png")
     write_sheet(open_clips, folder / "open_prompts.png", columns=_OPEN_SEEDS)

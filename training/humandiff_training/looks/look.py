@@ -35,7 +35,7 @@ class Look:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Look":
         items = {slot: Item(i["kind"], tuple(i["details"]), i["colour"]) for slot, i in fields["items"].items()}
-        return cls(**fields | {"items": items})
+        return replace(cls(**fields), items=items)
 
     @property
     def skin(self) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -20,7 +21,8 @@ _SHOWN = 6
 
 def check_codec(codec: Codec, codes: Tensor, dataset: Dataset, indices: Sequence[int], sheet: Path) -> dict[str, float]:
     """PSNR in dB over the figure's own pixels, and a sheet of originals beside their decoded twins."""
-    scores, rows = [], []
+    scores = []
+    rows: list[list[np.ndarray]] = []
     for index in indices:
         palette = torch.tensor(dataset.entries[index].palette)
         pair = [figure.gaussians(palette) for figure in (dataset.figure(index)[0], codec.decode(codes[index]))]

@@ -17,6 +17,9 @@ from humandiff_training.caption_bank import CaptionBank
 from humandiff_training.motions.takes import SHORTEST_TAKE, Take, Takes
 from humandiff_training.progress import track
 
+# A window's frames repeat each other, so its action shows through all but the heaviest noise, and only there is the
+# text needed. This skew puts a quarter of the samples there.
+_NOISE_SKEW = 2.0
 _RETIMING = 0.1  # windows play up to this much faster or slower
 _LEAD_IN = 6  # frames of a short action that a clip may open without
 # Shares of windows with known frames. The rest are drawn from text alone.
@@ -71,7 +74,7 @@ class MotionTask:
         known = self.draw_known(batch_size, generator)
         features = self.draw_windows(indices, known.any(1), generator)
         clean = network.normalise(features)
-        noisy, times = add_noise(clean, generator)
+        noisy, times = add_noise(clean, generator, _NOISE_SKEW)
         x0 = network(noisy, times, text, clean, known)
         with torch.autocast(features.device.type, enabled=False):
             # Fine detail cannot be known under heavy noise, where asking for it only adds noise to the gradient.

@@ -44,7 +44,9 @@ _VALIDATION_CAPTIONS = 1000
 _PREVIEWS = 6
 
 
-def train_rigged(config: RiggedConfig, data: Path, folder: Path, device: str | torch.device, only: str | None = None) -> None:
+def train_rigged(
+    config: RiggedConfig, data: Path, folder: Path, device: str | torch.device, only: str | None = None
+) -> None:
     if only not in (None, *STAGES):
         raise HumanDiffError(f"There is no stage {only!r}. Choose from {', '.join(STAGES)}.")
     run = _Run(config, Dataset(data), folder, find_device(device))
@@ -66,7 +68,7 @@ class _Run:
     def __init__(self, config: RiggedConfig, dataset: Dataset, folder: Path, device: torch.device) -> None:
         self.config, self.dataset, self.folder, self.device = config, dataset, folder, device
         self.settings = {"look": config.look_training, "motion": config.motion_training}
-        self._examples: dict[str, tuple[list[tuple[int, Entry]], CaptionBank]] = {}
+        self._examples: dict[tuple[str, int], tuple[list[tuple[int, Entry]], CaptionBank]] = {}
 
     def fit_codec(self) -> None:
         encoder, folder = fit_codec(self.dataset, self.config.codec), self.folder / "codec"
@@ -125,13 +127,13 @@ class _Run:
         return TextEncoder(self.config.text_encoder, self.device)
 
     def _task(self, stage: str, split: str) -> Task:
-        if split not in self._examples:
-            count = (
-                self.config.captions if split == "train" else min(_VALIDATION_CAPTIONS, self.config.captions // 10 + 1)
-            )
-            examples = draw_examples(self.dataset, split, count, seed=0)
-            self._examples[split] = examples, CaptionBank([entry.caption for _, entry in examples], self._encoder)
-        examples, captions = self._examples[split]
+        count = self.config.look_captions if stage == "look" else self.config.motion_captions
+        if split != "train":
+            count = min(_VALIDATION_CAPTIONS, count // 10 + 1)
+        if (split, count) not in self._examples:
+            drawn = draw_examples(self.dataset, split, count, seed=0)
+            self._examples[split, count] = drawn, CaptionBank([entry.caption for _, entry in drawn], self._encoder)
+        examples, captions = self._examples[split, count]
         if stage == "motion":
             takes = torch.tensor([entry.take for _, entry in examples])
             return MotionTask(self.dataset.takes, takes, captions, self.config.motion, self.device)

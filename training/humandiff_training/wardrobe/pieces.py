@@ -99,10 +99,9 @@ class Piece:
             Shape(
                 shape.binding[rows], shape.offsets[rows], shape.gauges, shape.constants[rows], shape.thickness[order]
             ),
-            *(array[order] for array in (self.albedo, self.dye, self.dye_strength, self.weights, self.on_skin)),
-            self.anchor[order],
-            self.cover_heights,
-            self.cover_depths,
+            cover_heights=self.cover_heights,
+            cover_depths=self.cover_depths,
+            **{field.name: getattr(self, field.name)[order] for field in fields(self)[1:-2]},
         )
 
     def save(self, path: Path) -> None:

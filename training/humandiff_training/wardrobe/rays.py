@@ -55,7 +55,7 @@ class Scene:
         distances = distances.reshape(-1, _SKY_RAYS)
         sky = 1 + 0.5 * directions[:, :, 2] - 0.4 * directions[:, :, 0] ** 2
         light = np.minimum(distances / _SHADOW_REACH, 1) * sky
-        return (distances > _SHADOW_REACH).any(1), light.mean(1)
+        return distances.max(1) > _SHADOW_REACH, light.mean(1)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
