@@ -131,5 +131,6 @@ def test_a_folder_takes_a_new_setting_but_not_a_changed_one(tmp_path):
     for settings in ({"training": {"steps": 1}}, {"training": {"steps": 1, "pieces": 1}}):
         with claim_folder(tmp_path, "config.json", settings):
             pass
-    with pytest.raises(HumanDiffError, match=r"training\.steps = 1"):
-        claim_folder(tmp_path, "config.json", {"training": {"steps": 2}}).__enter__()
+    for settings, message in (({"training": {"steps": 2}}, "steps = 1"), ({"cube": 1}, "another kind of model")):
+        with pytest.raises(HumanDiffError, match=message):
+            claim_folder(tmp_path, "config.json", settings).__enter__()

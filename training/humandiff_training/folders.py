@@ -56,7 +56,8 @@ def _read(path: Path) -> Any:
 
 def _differences(old: Any, new: Any, name: str = "") -> list[str]:
     if isinstance(old, dict) and isinstance(new, dict):
+        if not name and len(old.keys() - new.keys()) > len(old) / 2:
+            return ["those of another kind of model"]
         keys = [key for key in new if key in old]  # a setting that the record lacks came with a later humandiff
-        if keys or not new:
-            return [found for key in keys for found in _differences(old[key], new[key], f"{name}.{key}".lstrip("."))]
+        return [found for key in keys for found in _differences(old[key], new[key], f"{name}.{key}".lstrip("."))]
     return [] if old == new else [f"{name} = {old}"]
