@@ -34,7 +34,7 @@ def _material(name: str, rays: str = "ALL", spread: bool = False) -> bpy.types.M
         if material.node_tree is None:  # before Blender 5.0
             material.use_nodes = True
         material.surface_render_method = "BLENDED" if rays == "CAMERA" else "DITHERED"
-        material.displacement_method = "DISPLACEMENT" if spread else "BUMP"
+        material.displacement_method = "DISPLACEMENT"
         material.use_transparent_shadow = True
         if hasattr(material, "cycles"):  # users can switch Cycles off
             material.cycles.emission_sampling = "NONE"  # or every quad would be sampled as a lamp
@@ -72,8 +72,11 @@ def _build(t: Tree, rays: str, spread: bool) -> None:
     if rays == "CAMERA":
         stops = t("ShaderNodeMix", is_lit, alpha, stops)
 
-    displacement = _to_world(t, _attribute(t, SPREAD)["Vector"], "VECTOR") if spread else None
-    for engine, coverage in (("EEVEE", alpha), ("CYCLES", stops)):
+    outward = _to_world(t, _attribute(t, SPREAD)["Vector"], "VECTOR") if spread else None
+    # EEVEE has no rays to measure, so in its shadow maps each quad steps back from the lamp instead.
+    step_back = t.math("MULTIPLY", t.math("MULTIPLY", path["Is Shadow Ray"], layer_depth), -1)
+    biased = t.vector("MULTIPLY_ADD", geometry["Incoming"], step_back, outward)
+    for engine, coverage, displacement in (("EEVEE", alpha, biased), ("CYCLES", stops, outward)):
         shader = t("ShaderNodeMixShader", coverage, t("ShaderNodeBsdfTransparent"), shaded)
         t.node("ShaderNodeOutputMaterial", shader, None, displacement, target=engine)
 

@@ -60,7 +60,7 @@ class HUMANDIFF_OT_install_backend(bpy.types.Operator):
 
 def describe(plan: install.Plan) -> list[str]:
     return [
-        f"This downloads about {(plan.package_megabytes + install.CLIP_MEGABYTES) / 1000:.1f} GB, once:",
+        f"This downloads up to {(plan.package_megabytes + install.CLIP_MEGABYTES) / 1000:.1f} GB, once:",
         f"    PyTorch ({plan.build} build) and other packages, {plan.package_megabytes} MB",
         f"    the CLIP text encoder, {install.CLIP_MEGABYTES} MB",
         f"It needs {plan.disk_megabytes / 1000:.1f} GB of free disk space.",
