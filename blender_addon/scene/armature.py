@@ -56,7 +56,7 @@ def _tails(skeleton: Skeleton) -> np.ndarray:  # [J, 3]
     tails, directions = joints.copy(), {-1: np.array([0.0, 0.0, 1.0])}
 
     def offsets_below(joint: int, head: np.ndarray) -> Iterator[np.ndarray]:
-        for child in np.flatnonzero(parents == joint):
+        for child in np.flatnonzero(parents == joint).tolist():
             offset = joints[child] - head
             yield from [offset] if np.linalg.norm(offset) >= _SHORTEST_BONE else offsets_below(child, head)
 
