@@ -92,4 +92,4 @@ def test_impossible_requests_are_refused(generator, options, message):
 def test_the_bundled_model_is_small_and_carries_its_card():
     folder = Path(humandiff.__file__).parent / "weights" / "rigged"
     assert sum(path.stat().st_size for path in folder.iterdir()) <= 30e6
-    assert "mocap.cs.cmu.edu" in (folder / "README.md").read_text()
+    assert "mocap.cs.cmu.edu" in (folder / "CREDITS.md").read_text() and (folder / "README.md").exists()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 from safetensors import SafetensorError, safe_open
 from tokenizers import Tokenizer
 from torch import Tensor
@@ -52,6 +52,7 @@ def _fetch(repository: str, name: str) -> Path:
     if isinstance(cached, str):
         return Path(cached)
     try:
+        get_hf_file_metadata(hf_hub_url(repository, name))  # offline, the download itself would retry for 20 s, loudly
         return Path(hf_hub_download(repository, name))
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
         raise HumanDiffError(
