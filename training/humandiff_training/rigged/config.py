@@ -22,7 +22,7 @@ class RiggedConfig:
     look: LookSettings = field(default_factory=LookSettings)
     motion: MotionSettings = field(default_factory=MotionSettings)
     look_sampling: SamplingSettings = field(default_factory=lambda: SamplingSettings(28, 2.5, 0.3))
-    motion_sampling: SamplingSettings = field(default_factory=lambda: SamplingSettings(16, 2.5, 0.3, 2.0))
+    motion_sampling: SamplingSettings = field(default_factory=lambda: SamplingSettings(16, 3.5, 0.3, 2.0))
 
 
 PRESETS = {
