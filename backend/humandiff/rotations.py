@@ -1,17 +1,45 @@
-"""Rotations in the project's quaternion order, wxyz. roma, which does the work, uses xyzw."""
+"""Rotations in the project's quaternion order, wxyz.
 
-import roma
+roma would do this, but importing it loads torch's compiler, which takes two seconds of every cold start.
+"""
+
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 
 def quats_to_matrices(quats: Tensor) -> Tensor:  # [..., 4] -> [..., 3, 3]
-    return roma.unitquat_to_rotmat(normalize(quats, dim=-1).roll(-1, -1))
+    w, x, y, z = normalize(quats, dim=-1).unbind(-1)
+    rows = [
+        [0.5 - y * y - z * z, x * y - w * z, x * z + w * y],
+        [x * y + w * z, 0.5 - x * x - z * z, y * z - w * x],
+        [x * z - w * y, y * z + w * x, 0.5 - x * x - y * y],
+    ]
+    return 2 * torch.stack([entry for row in rows for entry in row], dim=-1).unflatten(-1, (3, 3))
+
+
+def rotvecs_to_matrices(vectors: Tensor) -> Tensor:  # [..., 3], the axis times the angle in radians -> [..., 3, 3]
+    halves = vectors.norm(dim=-1, keepdim=True) / 2
+    return quats_to_matrices(torch.cat([halves.cos(), vectors / 2 * (halves / torch.pi).sinc()], dim=-1))
 
 
 def matrices_to_quats(matrices: Tensor) -> Tensor:  # [..., 3, 3] -> [..., 4]
-    return roma.rotmat_to_unitquat(matrices).roll(1, -1)
+    return quats_from_axes(*matrices.movedim((-1, -2), (0, 1))).movedim(0, -1).contiguous()
+
+
+def quats_from_axes(x_axes: Tensor, y_axes: Tensor, z_axes: Tensor) -> Tensor:  # [3, ...] thrice -> [4, ...]
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = x_axes, y_axes, z_axes
+    # The rows of 4·q·qᵀ are multiples of q, and never all small, so their sum with agreeing signs is one too.
+    rows = [
+        [1 + xx + yy + zz, yz - zy, zx - xz, xy - yx],
+        [yz - zy, 1 + xx - yy - zz, xy + yx, xz + zx],
+        [zx - xz, xy + yx, 1 - xx + yy - zz, yz + zy],
+        [xy - yx, xz + zx, yz + zy, 1 - xx - yy + zz],
+    ]
+    quats = torch.stack(rows[0])
+    for index in (1, 2, 3):
+        quats = quats + torch.stack(rows[index]) * torch.ones_like(xx).copysign(quats[index])
+    return quats * quats.square().sum(0).rsqrt()
 
 
 def matrices_from_axes(x_axes: Tensor, y_axes: Tensor) -> Tensor:  # [..., 3] twice -> [..., 3, 3]

@@ -9,7 +9,7 @@ from torch.nn.functional import embedding_bag
 
 from humandiff import skeleton
 from humandiff.gaussians import Gaussians
-from humandiff.rotations import quats_to_matrices
+from humandiff.rotations import quats_from_axes, quats_to_matrices
 
 INFLUENCES = 4
 
@@ -73,7 +73,7 @@ class Skinning:
         means = a * rest_x + b * rest_y + c * rest_z + offsets
         x_axes = _unit(a * (0.5 - y * y - z * z) + b * (x * y + w * z) + c * (x * z - w * y))
         z_axes = _unit(_cross(x_axes, a * (x * y - w * z) + b * (0.5 - x * x - z * z) + c * (y * z + w * x)))
-        quats = _quats_from_axes(x_axes, _cross(z_axes, x_axes), z_axes)
+        quats = quats_from_axes(x_axes, _cross(z_axes, x_axes), z_axes)
         return replace(canonical, means=means.T.contiguous(), quats=quats.T.contiguous())
 
 
@@ -83,18 +83,3 @@ def _unit(vectors: Tensor) -> Tensor:  # [C, N]
 
 def _cross(a: Tensor, b: Tensor) -> Tensor:  # [3, N]
     return torch.stack([a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]])
-
-
-def _quats_from_axes(x_axes: Tensor, y_axes: Tensor, z_axes: Tensor) -> Tensor:  # [3, N] thrice -> [4, N]
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = x_axes, y_axes, z_axes
-    # The rows of 4·q·qᵀ are multiples of q, and never all small, so their sum with agreeing signs is one too.
-    rows = [
-        [1 + xx + yy + zz, yz - zy, zx - xz, xy - yx],
-        [yz - zy, 1 + xx - yy - zz, xy + yx, xz + zx],
-        [zx - xz, xy + yx, 1 - xx + yy - zz, yz + zy],
-        [xy - yx, xz + zx, yz + zy, 1 - xx - yy + zz],
-    ]
-    quats = torch.stack(rows[0])
-    for index in (1, 2, 3):
-        quats = quats + torch.stack(rows[index]) * torch.ones_like(xx).copysign(quats[index])
-    return _unit(quats)

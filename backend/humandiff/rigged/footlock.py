@@ -5,7 +5,6 @@ Contacts are [T, 2, 2]: frame, side (left, right), and point (heel, toe).
 """
 
 import numpy as np
-import roma
 import torch
 from scipy.linalg import solveh_banded
 from torch import Tensor
@@ -27,6 +26,7 @@ from humandiff.rigged.poses import (
     swing,
     swing_vectors,
 )
+from humandiff.rotations import rotvecs_to_matrices
 from humandiff.skeleton import JOINT
 
 _HEEL_BEHIND_ANKLE = 0.04  # metres
@@ -105,7 +105,7 @@ def _flatten_feet(poses: Poses, contacts: Tensor) -> Poses:
     feet = poses.rotations[:, ANKLES]
     flatness = smooth(contacts.all(-1), 2.5)[..., None] ** 2
     rotations = poses.rotations.clone()
-    rotations[:, ANKLES] = roma.rotvec_to_rotmat(flatness * swing_vectors(feet[..., 2], UP)) @ feet
+    rotations[:, ANKLES] = rotvecs_to_matrices(flatness * swing_vectors(feet[..., 2], UP)) @ feet
     return Poses(rotations, poses.root_positions)
 
 
@@ -187,7 +187,7 @@ def _bend_wrists(poses: Poses, rest_joints: Tensor) -> Poses:
         along = normalize((pointing + 0.5 * poses.rotations[:, JOINT["Spine1"], :, 2]) * (1 - UP), dim=-1)
         bends = smooth(angles[:, None] * torch.linalg.cross(along, UP.expand_as(along)), 1)
         hand = slice(wrist, knuckle + 2)  # through to the thumb
-        rotations[:, hand] = roma.rotvec_to_rotmat(bends)[:, None] @ rotations[:, hand]
+        rotations[:, hand] = rotvecs_to_matrices(bends)[:, None] @ rotations[:, hand]
     return Poses(rotations, poses.root_positions)
 
 
@@ -199,5 +199,5 @@ def bend_toes(poses: Poses, rest_joints: Tensor) -> Poses:
     room = (heights / _TOE_LENGTH).clamp_max(1) * torch.pi / 2
     bends = smooth((pitches - room).clamp(0, 1.1) * feet[..., 2, 1].clamp(0, 0.1) * 10, 0.7)
     rotations = poses.rotations.clone()
-    rotations[:, TOES] = feet @ roma.rotvec_to_rotmat(pad(-bends[..., None], (0, 2)))
+    rotations[:, TOES] = feet @ rotvecs_to_matrices(pad(-bends[..., None], (0, 2)))
     return Poses(rotations, poses.root_positions)

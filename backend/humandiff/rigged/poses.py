@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-import roma
 import torch
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from humandiff import skeleton
-from humandiff.rotations import make_continuous, matrices_to_quats, quats_to_matrices
+from humandiff.rotations import make_continuous, matrices_to_quats, quats_to_matrices, rotvecs_to_matrices
 from humandiff.skeleton import JOINT
 from humandiff.skinning import Motion
 
@@ -65,7 +64,7 @@ def swing_vectors(start: Tensor, end: Tensor) -> Tensor:  # [..., 3] twice -> [.
 
 
 def swing(start: Tensor, end: Tensor) -> Tensor:  # [..., 3] twice -> [..., 3, 3]
-    return roma.rotvec_to_rotmat(swing_vectors(start, end))
+    return rotvecs_to_matrices(swing_vectors(start, end))
 
 
 def smooth(values: Tensor, sigma: float) -> Tensor:  # [T, ...]; sigma in frames
