@@ -16,6 +16,7 @@ class Kind:
 KINDS: dict[str, dict[str, Kind]] = {
     "top": {
         "suit jacket": Kind("suit jacket|business suit|blazer", ("suit jacket", "blazer", "suit jacket and tie")),
+        "hoodie": Kind("hoodie", ("hoodie", "hoodie", "hoody", "hooded sweatshirt"), ("sweatshirt",)),
         "jacket": Kind("jacket", ("jacket",), ("coat",)),
         "dress": Kind("dress|gown|qipao", ("dress", "dress", "dress", "frock")),
         "bodysuit": Kind("bodysuit", ("bodysuit", "catsuit", "jumpsuit", "unitard")),
@@ -49,10 +50,13 @@ KINDS: dict[str, dict[str, Kind]] = {
     "hat": {
         "fedora": Kind("fedora", ("fedora", "fedora hat", "trilby"), ("hat",) * 3),
         "helmet": Kind("helmet", ("pith helmet", "safari hat", "helmet")),
+        "beanie": Kind("beanie", ("beanie", "beanie", "woolly hat", "knit cap"), ("hat",)),
+        "cap": Kind(r"\bcap\b", ("baseball cap", "cap", "cap", "baseball hat"), ("hat",)),
         "hat": Kind("", ("hat", "hat", "bucket hat", "sun hat")),
     },
     # {} stands for the adjectives.
     "hair": {
+        "shaved": Kind("shaved|buzz cut", ("a {} buzz cut", "a shaved head of {} hair", "a {} crew cut")),
         "afro": Kind("afro", ("a {} afro", "{} afro hair", "a {} afro hairstyle"), ("short curly {} hair",)),
         "bob": Kind("bob", ("a {} bob", "a {} bob haircut", "{} hair in a bob", "a {} bob cut"), ("short {} hair",)),
         "braid": Kind("braid", ("a {} braid", "braided {} hair", "{} hair in a braid", "a {} plait")),
@@ -86,7 +90,11 @@ _DETAILS: dict[str, tuple[str, ...]] = {
     "striped": ("stripy",),
     "floral": ("flowery",),
     "plaid": ("tartan", "checked"),
+    "checked": ("chequered", "checkered", "plaid"),
+    "two-tone": ("two-toned", "colour-block"),
     "patterned": (),
+    "ankle": ("short",),
+    "knee-high": ("tall",),
     "knee-length": ("midi",),
     "midi": (),
     "mini": ("short",),
