@@ -7,11 +7,12 @@ if TYPE_CHECKING:
     from humandiff.camera import Camera
     from humandiff.clip import Clip
     from humandiff.errors import HumanDiffError
+    from humandiff.formats.exporting import export
     from humandiff.gaussians import Gaussians
     from humandiff.generator import Generator, load
     from humandiff.rendering import render
 
-__all__ = ["Camera", "Clip", "Gaussians", "Generator", "HumanDiffError", "load", "render"]
+__all__ = ["Camera", "Clip", "Gaussians", "Generator", "HumanDiffError", "export", "load", "render"]
 
 # Importing torch takes a second, which `humandiff --help` should not pay.
 _MODULES = {
@@ -20,6 +21,7 @@ _MODULES = {
     "Gaussians": "gaussians",
     "Generator": "generator",
     "HumanDiffError": "errors",
+    "export": "formats.exporting",
     "load": "generator",
     "render": "rendering",
 }

@@ -3,8 +3,8 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from humandiff.errors import HumanDiffError
@@ -36,11 +36,34 @@ def atomic_path(target: str | Path) -> Iterator[Path]:
         (folder / target.name).replace(target)
 
 
+@contextmanager
+def atomic_files(target: Path, obsolete: Collection[Path] = ()) -> Iterator[Path]:
+    """Yield a folder to write to. Once the block has succeeded, its files move beside `target` and `obsolete` go.
+
+    If any of that fails, all is put back as it was.
+    """
+    with staging_folder(target) as folder, staging_folder(target) as aside, ExitStack() as undo:
+        yield folder
+        arrivals = [(file, target.with_name(file.name)) for file in sorted(folder.iterdir())]
+        leaving = {*obsolete, *(place for _, place in arrivals)}
+        for source, place in [(file, aside / file.name) for file in leaving if file.is_file()] + arrivals:
+            undo.callback(_move_back, place, source)  # first, as Ctrl-C may come between any two lines
+            source.replace(place)
+        undo.pop_all()
+
+
 def check_writable(target: Path) -> None:
     """Refuse an output file before any time is spent on its contents."""
-    with staging_folder(target):
+    with staging_folder(target) as folder:
         if target.is_dir():
             raise _unwritable(target, "It is a folder")
+        (folder / target.name).touch()  # the name may be too long, or not allowed
+
+
+def check_room(target: Path, size: int) -> None:
+    """Refuse `size` bytes that would fill the disk."""
+    if size > (free := shutil.disk_usage(target.parent).free):
+        raise _unwritable(target, f"It needs about {size / 1e6:,.0f} MB, and {free / 1e6:,.0f} MB are free")
 
 
 def make_folder(folder: Path) -> None:
@@ -50,5 +73,12 @@ def make_folder(folder: Path) -> None:
         raise _unwritable(folder, error.strerror or str(error)) from error
 
 
+def _move_back(place: Path, source: Path) -> None:
+    if not source.exists():
+        place.replace(source)
+
+
 def _unwritable(target: Path, cause: str) -> HumanDiffError:
+    if target.parent.name.startswith(STAGING_PREFIX):  # one of several files that move into place together
+        target = target.parent.with_name(target.name)
     return HumanDiffError(f"Cannot write {target}: {cause}. Choose a path in a writable folder with free space.")
