@@ -29,6 +29,7 @@ from humandiff.rigged.poses import (
 from humandiff.rotations import rotvecs_to_matrices
 from humandiff.skeleton import JOINT
 
+SEAT_HEIGHT = 0.45  # metres
 _HEEL_BEHIND_ANKLE = 0.04  # metres
 _TOE_LENGTH = 0.07  # metres
 _HAND_LENGTH = 0.17  # metres
@@ -95,7 +96,7 @@ def lock_feet(poses: Poses, contacts: Tensor, rest_joints: Tensor) -> Poses:
         moved = points[:, side] + (travel + shifts[:, side])[:, None]
         shifts[:, side, 2] = _fit_height(moved, planted[:, side])
     targets = poses.positions(rest_joints)[:, ANKLES] + shifts
-    poses = _lower_to_reach(poses, targets, planted, rest_joints)
+    poses = _lower_to_reach(_seat(poses, planted, rest_joints), targets, planted, rest_joints)
     poses = _reach(_lift_flesh(poses, rest_joints), targets, rest_joints)
     # Bending the legs can have put a knee under the floor.
     return bend_toes(_bend_wrists(_lift_flesh(poses, rest_joints), rest_joints), rest_joints)
@@ -139,6 +140,21 @@ def _stiff_bands(frames: int) -> np.ndarray:  # [3, T]
     """The lower bands of the normal equations of Σ x² + stiffness · (second difference of x)²."""
     rows = np.full(frames - 2, _STIFFNESS)
     return np.stack([np.convolve(rows, taps) for taps in ([1, 4, 1], [-2, -2, 0], [1, 0, 0])]) + np.eye(3, 1)
+
+
+def _seat(poses: Poses, planted: Tensor, rest_joints: Tensor) -> Poses:
+    """Put a sitter on a chair of the usual height, whatever their size. Only a seat can hold a trunk behind the feet."""
+
+    def ramp(values: Tensor, start: float, end: float) -> Tensor:
+        return ((values - start) / (end - start)).clamp(0, 1)
+
+    positions, leg = poses.positions(rest_joints), leg_length(rest_joints)
+    heights = positions[:, THIGHS, 2].mean(1)
+    behind = (positions[:, JOINT["Spine"], :2] - positions[:, ANKLES, :2].mean(1)).norm(dim=-1)
+    speeds = torch.gradient(poses.root_positions[:, :2], dim=0)[0].norm(dim=-1) * FPS
+    seated = ramp(heights / leg, 0.42, 0.5) * ramp(heights / leg, 0.85, 0.7) * ramp(behind / leg, 0.18, 0.28)
+    seated *= ramp(poses.rotations[:, JOINT["Spine"], 2, 2], 0.5, 0.7) * ramp(speeds, 0.6, 0.3) * planted.any(1)
+    return poses.moved(smooth(seated * (SEAT_HEIGHT + _FLESH[JOINT["Hips"]] - heights), 4)[:, None] * UP)
 
 
 def _lower_to_reach(poses: Poses, targets: Tensor, planted: Tensor, rest_joints: Tensor) -> Poses:

@@ -12,6 +12,7 @@ from humandiff.rigged.poses import FPS
 from humandiff.skinning import Motion
 from humandiff_training.motions.bvh import read_bvh
 from humandiff_training.motions.captions import Span, read_spans
+from humandiff_training.motions.recipes import choose_recipes
 from humandiff_training.motions.retarget import retarget
 from humandiff_training.motions.splits import split_files
 from humandiff_training.motions.takes import Take, Takes
@@ -40,12 +41,11 @@ def build_takes(
         if on_progress is not None:
             on_progress(len(motions) / len(splits))
     cuts = [_cut(motions[span.file], span, captions) for span in spans]
-    return Takes(
-        [
-            Take(span.file, span.action, span.description, splits[span.file], cut, rest_joints)
-            for span, cut in zip(spans, cuts, strict=True)
-        ]
-    )
+    takes = [
+        Take(span.file, span.action, span.description, splits[span.file], cut, rest_joints)
+        for span, cut in zip(spans, cuts, strict=True)
+    ]
+    return Takes(takes, choose_recipes(takes))
 
 
 def _cut(motion: Motion, span: Span, captions: Path) -> Motion:
