@@ -24,6 +24,7 @@ class Clip:
     prompt: str = ""
     seeds: dict[str, int] = field(default_factory=dict)  # by what they seeded: "look", "motion"
     model: str = ""
+    joins: tuple[int, ...] = ()  # the frames at which one action of a sequence passes into the next
 
     def __len__(self) -> int:
         return len(self.deformation)
@@ -54,6 +55,7 @@ class Clip:
 
     def write(self, file: IO[bytes]) -> None:
         header: clip_file.Header = {"fps": self.fps, "prompt": self.prompt, "seeds": self.seeds, "model": self.model}
+        header["joins"] = self.joins
         tensors = self.canonical.tensors()
         if isinstance(frames := self.deformation, StoredFrames):
             header |= {"deformation": "frames"}
@@ -84,4 +86,5 @@ class Clip:
             deformation = Skinning(rig, Motion(t["rotations"], t["root_positions"]))
         else:
             raise HumanDiffError(f"{path} has an unknown skeleton. Restore it from a copy, or generate it again.")
-        return cls(canonical, deformation, header["fps"], header["prompt"], header["seeds"], header["model"])
+        fields = {name: header[name] for name in ("fps", "prompt", "seeds", "model")}
+        return cls(canonical, deformation, **fields, joins=tuple(header.get("joins", ())))

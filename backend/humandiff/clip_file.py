@@ -73,6 +73,8 @@ def _check(header: Header, arrays: Arrays) -> None:
     for name, expected in _HEADER_TYPES.items():
         if not isinstance(header[name], expected):
             raise ValueError(f"its {name} has the wrong type")
+    if not all(isinstance(frame, int) for frame in header.get("joins", ())):
+        raise ValueError("its joins are not frames")
     if not 0 < header["fps"] < float("inf"):
         raise ValueError("its frame rate is not positive")
     sizes: dict[str | int, int] = {3: 3, 4: 4}
