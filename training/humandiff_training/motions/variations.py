@@ -19,9 +19,9 @@ _WRIST_AT_EAR = (-0.115, -0.045, -0.08)  # metres from the head joint, for the r
 _ELBOW_AT_EAR = (-0.45, -0.35, -1.0)  # the direction in which it points
 
 
-def play(frames: Tensor, times: Tensor, pace: Tensor | float) -> Tensor:  # [N, FEATURES], [...] -> [..., FEATURES]
-    """`frames` at `times` from 1 to N − 3, which advance by `pace` a frame."""
-    rows, t = times.long(), times.frac()[..., None]
+def play(frames: Tensor, rows: Tensor, fractions: Tensor, pace: Tensor | float) -> Tensor:  # -> [..., FEATURES]
+    """`frames` [N, FEATURES] at `fractions` [...] past `rows` [...], from 1 to N − 3, played at `pace`."""
+    t = fractions[..., None]
     # Catmull-Rom: linear interpolation would put a kink at every source frame.
     played = frames[rows - 1] * (-t * (1 - t) ** 2 / 2)
     played.addcmul_(frames[rows], 1 + t**2 * (1.5 * t - 2.5))
@@ -33,7 +33,8 @@ def play(frames: Tensor, times: Tensor, pace: Tensor | float) -> Tensor:  # [N, 
 
 
 def retimed(features: Tensor, pace: float) -> Tensor:  # [T, FEATURES] -> [about T / pace, FEATURES]
-    return play(features, torch.arange(1, len(features) - 3, pace), pace)
+    times = torch.arange(1, len(features) - 3, pace)
+    return play(features, times.long(), times.frac(), pace)
 
 
 def steered(features: Tensor, radius: float, rest_joints: Tensor) -> Tensor:
