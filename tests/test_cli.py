@@ -1,24 +1,70 @@
 import json
 import shutil
+import signal
 import socket
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 import torch
-from plyfile import PlyData
+from PIL import Image
 
 import humandiff
+import humandiff.generator
+from figures import walking_clip
+from humandiff import cli
+from splat_readers import read_glb, read_ply
 
 PROMPT = "a woman in a red dress with long black hair dances salsa"
 
 
 @pytest.fixture(scope="module")
-def clip_path(humandiff_command, tmp_path_factory):
+def no_network():
+    with socket.socket() as closed:  # bound but not listening, so connections are refused
+        closed.bind(("127.0.0.1", 0))
+        yield {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"}
+
+
+@pytest.fixture(scope="module")
+def clip_path(humandiff_command, generator, no_network, tmp_path_factory):
+    """From the installed command, which needs no network once `generator` has fetched CLIP."""
     path = tmp_path_factory.mktemp("a folder with spaces") / "салса.npz"
-    humandiff_command("generate", PROMPT, "-o", path, "--seed", 2, "--seconds", 0.5)
+    humandiff_command("generate", PROMPT, "-o", path, "--seed", 2, "--seconds", 0.5, **no_network)
     return path
+
+
+@pytest.fixture
+def run(generator, monkeypatch, capsys, tmp_path):
+    """The command in this process and in an empty folder, with the bundled model already loaded."""
+    load = humandiff.generator.load
+    monkeypatch.setattr(humandiff.generator, "load", lambda *how: generator if how == (None, "cpu") else load(*how))
+    monkeypatch.setattr(cli, "entry_points", lambda group: [])
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["humandiff", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            cli.main()
+        printed = capsys.readouterr()
+        assert (ending.value.code or 0) == status, printed.err
+        return printed
+
+    return run
+
+
+def contents():
+    return {str(path): path.is_file() and path.read_bytes() for path in sorted(Path().rglob("*"))}
+
+
+def refusal(run, *arguments, status=1):
+    before = contents()
+    (line,) = run(*arguments, status=status).err.splitlines()
+    assert contents() == before
+    return line
 
 
 def test_the_command_gives_the_same_clip_as_python(clip_path, generator):
@@ -26,61 +72,100 @@ def test_the_command_gives_the_same_clip_as_python(clip_path, generator):
     torch.testing.assert_close(humandiff.Clip.load(clip_path).frame(-1).means, expected.means, atol=1e-3, rtol=0)
 
 
-def test_a_prompt_becomes_an_orbiting_video_of_it(humandiff_command, tmp_path):
-    humandiff_command("generate", PROMPT, "-o", tmp_path / "salsa.mp4", "--seconds", 1, "--size", 128)
-    with av.open(tmp_path / "salsa.mp4") as video:
+def test_only_the_first_run_needs_the_network(humandiff_command, no_network, tmp_path):
+    empty_cache = {"HF_HUB_CACHE": str(tmp_path / "cache")}
+    result = humandiff_command("generate", "a man", "-o", tmp_path / "a.npz", status=1, **no_network, **empty_cache)
+    (line,) = result.stderr.splitlines()
+    assert "Cannot download the CLIP text encoder" in line and not (tmp_path / "a.npz").exists()
+
+
+def test_a_prompt_becomes_an_orbiting_video_of_it(run):
+    run("generate", PROMPT, "-o", "salsa.mp4", "--seconds", 0.5, "--size", 128)
+    with av.open("salsa.mp4") as video:
         frames = np.stack([frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]).astype(int)
-    assert frames.shape == (30, 128, 128, 3) and np.abs(frames[0] - frames[8]).mean() > 1
+    assert frames.shape == (15, 128, 128, 3) and np.abs(frames[0] - frames[4]).mean() > 1
     assert ((frames[..., 0] > 2 * frames[..., 1] + 20).sum((1, 2)) > 100).all()
 
 
-def test_info_render_and_export(clip_path, humandiff_command, tmp_path):
-    facts = json.loads(humandiff_command("info", clip_path, "--json").stdout)
+def test_a_prompt_becomes_an_export_of_its_middle_frame(run, clip_path):
+    run("generate", PROMPT, "-o", "salsa.glb", "--seed", 2, "--seconds", 0.5)
+    expected = humandiff.Clip.load(clip_path).frame(7).means
+    torch.testing.assert_close(read_glb("salsa.glb").means, expected, atol=1e-3, rtol=0)
+
+
+def test_render_and_export(run, clip_path):
+    run("render", clip_path, "-o", "still.png", "--frame", 3, "--size", 64, "--transparent")
+    run("export", clip_path, "-o", "salsa.ply")
+    assert "holds frame 0" in run("export", clip_path, "-o", "up.spz").err
+    assert not run("export", clip_path, "-o", "down.spz", "--frame", 0, "--y-down").err
+    files = contents()
+    assert list(files) == ["down.spz", *(f"salsa_{index:04}.ply" for index in range(15)), "still.png", "up.spz"]
+    assert files["down.spz"] != files["up.spz"] and 1.3 < read_ply("salsa_0007.ply").means[:, 2].max() < 2.3
+    with Image.open("still.png") as picture:
+        assert picture.size == (64, 64) and picture.getchannel("A").getextrema() == (0, 255)
+
+
+def test_info_and_help_load_nothing_slow(humandiff_command, clip_path):
+    shown = humandiff_command("info", clip_path, "--json", PYTHONPROFILEIMPORTTIME="1")
+    facts = json.loads(shown.stdout)
     assert (facts["prompt"], facts["frames"], facts["seeds"]["look"], facts["gaussians"]) == (PROMPT, 15, 2, 13_824)
-    humandiff_command("render", clip_path, "-o", tmp_path / "still.png", "--frame", 3, "--size", 64)
-    humandiff_command("export", clip_path, "-o", tmp_path / "salsa.ply")
-    assert sorted(p.name for p in tmp_path.iterdir()) == [f"salsa_{i:04d}.ply" for i in range(15)] + ["still.png"]
-    assert 1.3 < np.ptp(PlyData.read(tmp_path / "salsa_0007.ply")["vertex"]["y"]) < 2.3
+    for result in shown, humandiff_command("--help", PYTHONPROFILEIMPORTTIME="1"):
+        imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+        assert "typer" in imported and not imported & {"torch", "numba", "scipy", "av", "pxr"}
 
 
-@pytest.fixture
-def refused(humandiff_command, tmp_path):
-    def check(message, *arguments, status=1, **environment):
-        before = {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
-        (line,) = humandiff_command(*arguments, status=status, **environment).stderr.splitlines()
-        assert message in line
-        assert before == {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("-o a.npz --seconds -3", "cannot last -3 seconds"),
+        ("-o a.npz --fps 24 --interpolation 2", "only one"),
+        ("-o a.fbx", "End its name in"),
+        ("-o missing/a.npz", "Cannot write missing"),
+        ("-o missing/a.usdc", "Cannot write missing"),
+        ("-o folder.glb", "It is a folder"),
+        ("-o scan.ply", "scan_0001.ply is in the way"),
+        ("-o a.mp4 --size 101", "odd size"),
+        ("-o a.gif --transparent", "PNG sequence"),
+        ("-o a.ply --transparent", "for PNG files"),
+        ("-o a.npz --y-down", "for .spz files"),
+        ("-o a_##.bvh", "whole clip"),
+    ],
+)
+def test_bad_options_are_refused_before_the_model_loads(run, monkeypatch, arguments, cause):
+    monkeypatch.setattr(humandiff.generator, "load", lambda *_: pytest.fail("The model was loaded"))
+    Path("folder.glb").mkdir()
+    for name in ("a.npz", "scan_0001.ply"):
+        Path(name).write_text("an earlier file")
+    assert cause in refusal(run, "generate", "a man", *arguments.split())
 
-    return check
+
+def test_bad_requests_get_one_line_and_leave_nothing(run):
+    Path("a.npz").write_text("an earlier clip")
+    assert "no words" in refusal(run, "generate", "", "-o", "a.npz")
+    assert "--seconds" in refusal(run, "generate", "a man", "-o", "a.npz", "--seconds", "long", status=2)
+    assert "no device 'tpu'" in refusal(run, "generate", "a man", "-o", "a.npz", "--device", "tpu")
+    assert "damaged" in refusal(run, "info", "a.npz")
+    assert "damaged" in refusal(run, "render", "a.npz", "-o", "a.mp4")
+    assert "Cannot read ?[2J.npz" in refusal(run, "export", "\x1b[2J.npz", "-o", "a.ply")
 
 
-def test_bad_requests_get_one_line_and_leave_nothing(refused, tmp_path):
-    output = tmp_path / "clip.npz"
-    output.write_bytes(b"an earlier clip")
-    refused("no words", "generate", "", "-o", output)
-    refused("cannot last -3 seconds", "generate", "a man", "-o", output, "--seconds", -3)
-    refused("--seconds", "generate", "a man", "-o", output, "--seconds", "long", status=2)
-    refused("End its name in", "generate", "a man", "-o", tmp_path / "clip.fbx")
-    refused("Cannot write", "generate", "a man", "-o", tmp_path / "missing" / "clip.npz")
-    refused("no device 'tpu'", "generate", "a man", "-o", output, "--device", "tpu")
-    refused("damaged", "info", output)
-    refused("damaged", "render", output, "-o", tmp_path / "clip.mp4")
-
-
-def test_a_damaged_model_is_named(refused, tmp_path):
-    model = shutil.copytree(Path(humandiff.__file__).parent / "weights" / "rigged", tmp_path / "model")
+def test_a_damaged_model_is_named(run, tmp_path_factory):
+    model = tmp_path_factory.mktemp("model")
+    assert "There is no model in" in refusal(run, "generate", "a man", "-o", "a.npz", "--model", model)
+    shutil.copytree(Path(humandiff.__file__).parent / "weights" / "rigged", model, dirs_exist_ok=True)
     weights = bytearray((model / "look.safetensors").read_bytes())
     weights[-1000] ^= 1
     (model / "look.safetensors").write_bytes(weights)
-    refused("look.safetensors fails its checksum", "generate", "a man", "-o", tmp_path / "a.npz", "--model", model)
-    refused("There is no model in", "generate", "a man", "-o", tmp_path / "a.npz", "--model", tmp_path)
+    assert "look.safetensors fails its checksum" in refusal(run, "generate", "a man", "-o", "a.npz", "--model", model)
 
 
-def test_only_the_first_run_needs_the_network(refused, humandiff_command, generator, tmp_path, tmp_path_factory):
-    arguments = "generate", "a man", "-o", tmp_path / "a.npz", "--seconds", 1
-    with socket.socket() as closed:  # bound but not listening, so connections are refused
-        closed.bind(("127.0.0.1", 0))
-        hub = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        empty_cache = str(tmp_path_factory.mktemp("cache"))
-        refused("Cannot download the CLIP text encoder", *arguments, HF_ENDPOINT=hub, HF_HUB_CACHE=empty_cache)
-        humandiff_command(*arguments, HF_ENDPOINT=hub)
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_kill_ends_a_render_as_cleanly_as_ctrl_c(tmp_path):
+    walking_clip(3000, count=200).save(tmp_path / "long.npz")
+    command = [Path(sys.executable).parent / "humandiff", "render", "long.npz", "-o", "a_####.png"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as process:
+        while process.poll() is None and not any(tmp_path.glob(".*/.*/a_0001.png")):
+            time.sleep(0.1)
+        process.send_signal(signal.SIGTERM)
+        assert process.communicate()[1] == b"" and process.returncode == 130
+    assert [file.name for file in tmp_path.iterdir()] == ["long.npz"]

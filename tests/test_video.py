@@ -1,4 +1,5 @@
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import av
@@ -81,7 +82,8 @@ def test_an_mp4_holds_every_frame_in_order(clip, tmp_path, fps):
     render_clip(clip, tmp_path / "a:b 100%d.MP4", size=96, azimuth=30, orbit=True, on_progress=progress.append)
     rate, pictures = read_mp4(tmp_path / "a:b 100%d.MP4")
     assert rate == pytest.approx(fps) and progress == [(index + 1) / 12 for index in range(12)] and len(pictures) == 12
-    originals = [Studio(clip, 96).picture(index, 30 + 30 * index) for index in range(12)]
+    studio = Studio(clip, 96)
+    originals = [studio.picture(index, 30 + 30 * index) for index in range(12)]
     assert [np.argmin([difference(picture, other) for other in originals]) for picture in pictures] == list(range(12))
 
 
@@ -102,8 +104,9 @@ def test_a_gif_loops_and_keeps_the_clips_pace(clip, tmp_path, fps, step):
         assert gif.info["loop"] == 0
         frames = [(frame.convert("RGB"), frame.info["duration"]) for frame in ImageSequence.Iterator(gif)]
     assert sum(duration for _, duration in frames) == pytest.approx(12_000 / fps, abs=10)
+    studio = Studio(clip, 75)
     for index, (picture, duration) in zip(range(0, 12, step), frames, strict=True):
-        assert duration >= 20 and difference(picture, Studio(clip, 75).picture(index)) < 1
+        assert duration >= 20 and difference(picture, studio.picture(index)) < 1
 
 
 @pytest.mark.parametrize(("frame", "shown"), [(None, 0), (5, 5), (-1, 11)])
@@ -118,7 +121,37 @@ def test_an_orbit_can_hold_one_frame_still(clip, tmp_path):
     assert difference(read_mp4(tmp_path / "a.mp4")[1][9], Studio(clip, 96).picture(0, 270)) < 2.5
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.gif", "a.png"])
+def test_a_transparent_sequence_composites_to_our_render(clip, tmp_path):
+    render_clip(clip, tmp_path / "a_##.png", size=16)
+    clip, progress = replace(clip, deformation=walking_clip(3, count=2000).deformation), []
+    paths = render_clip(clip, tmp_path / "a_##.png", 96, orbit=True, on_progress=progress.append, transparent=True)
+    assert sorted(tmp_path.iterdir()) == paths == [tmp_path / f"a_0{index}.png" for index in range(3)]
+    assert progress == [1 / 3, 2 / 3, 1]
+    for index, path in enumerate(paths):
+        image, alpha = render(clip.frame(index), CameraPath(clip).camera(index, 120 * index, 96))
+        with Image.open(path) as picture:
+            assert picture.getpixel((0, 95))[3] == 0
+            on_blue = Image.alpha_composite(Image.new("RGBA", (96, 96), "blue"), picture).convert("RGB")
+        expected = image + (1 - alpha[..., None]) * torch.tensor([0, 0, 1])
+        np.testing.assert_allclose(on_blue, 255 * expected, atol=1.5)
+
+
+def test_pictures_made_side_by_side_keep_their_order_and_torchs_threads(clip, tmp_path):
+    threads = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        paths = render_clip(clip, tmp_path / "a_####.png", size=32)
+        with ThreadPoolExecutor(1) as pool:
+            assert torch.get_num_threads() == pool.submit(torch.get_num_threads).result() == 3
+    finally:
+        torch.set_num_threads(threads)
+    studio = Studio(clip, 32)
+    for index, path in enumerate(paths):
+        with Image.open(path) as picture:
+            np.testing.assert_allclose(picture, studio.picture(index), atol=1)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.gif", "a.png", "a_####.png"])
 def test_an_interrupted_render_keeps_the_earlier_file(clip, tmp_path, name):
     def interrupt(share):
         if share > 0.5:
@@ -142,6 +175,9 @@ def test_an_interrupted_render_keeps_the_earlier_file(clip, tmp_path, name):
         ("a.png", {"frame": 12}, "0 to 11"),
         ("a.mp4", {"frame": 12, "orbit": True}, "0 to 11"),
         ("a.mp4", {"frame": 1}, "stand still"),
+        ("a.gif", {"transparent": True}, "PNG sequence"),
+        ("a_##.mp4", {}, "# signs"),
+        ("a_##.png", {"frame": 1}, "stand still"),
         ("missing/a.mp4", {}, "Cannot write"),
     ],
 )

@@ -1,6 +1,7 @@
 """The `humandiff` command. Each subcommand imports its work only when it runs, so `--help` and `info` are quick."""
 
 import json
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,7 +18,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 ClipPath = Annotated[Path, typer.Argument(metavar="CLIP", help="A .npz made by `generate`.")]
 Size = Annotated[int, typer.Option(help="The picture's width and height in pixels.")]
 Azimuth = Annotated[float | None, typer.Option(help="A fixed camera, in degrees from the front.")]
-_PICTURES = (".mp4", ".gif", ".png")
+Transparent = Annotated[bool, typer.Option("--transparent", help="For PNG files: the figure alone, with alpha.")]
+YDown = Annotated[bool, typer.Option("--y-down", help="For an .spz: the axes that SuperSplat expects.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -36,7 +38,7 @@ def _options(
 @app.command()
 def generate(
     prompt: Annotated[str, typer.Argument(help="Who they are, what they wear and what they do, in quotes.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A clip (.npz), .mp4, .gif, .png or .ply sequence.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A clip (.npz), or what render or export writes.")],
     seed: Annotated[int, typer.Option(help="Another seed gives another person and another take.")] = 0,
     seconds: Annotated[float | None, typer.Option(help="4 by default; a unet4d model has its own length.")] = None,
     fps: Annotated[float | None, typer.Option(help="30 by default; for a unet4d model, see --interpolation.")] = None,
@@ -47,69 +49,70 @@ def generate(
     device: Annotated[str, typer.Option(help="cpu, cuda or cuda:N.")] = "cpu",
     size: Size = 512,
     azimuth: Azimuth = None,
+    transparent: Transparent = False,
+    y_down: YDown = False,
 ) -> None:
     """Generate a human. A video orbits them, unless --azimuth is given."""
-    from humandiff.files import check_writable
     from humandiff.request import LOWEST_FPS, SHORTEST_SECONDS, check_request
 
     # What is left out is the model's to choose.
     check_request(prompt, seed, SHORTEST_SECONDS if seconds is None else seconds, LOWEST_FPS if fps is None else fps)
     if fps is not None and interpolation is not None:
         raise HumanDiffError("--fps and --interpolation both set the frame rate. Give only one.")
-    suffix = output.suffix.lower()
-    if suffix not in (".npz", ".ply", *_PICTURES):
-        raise HumanDiffError(f"Cannot write {output}. End its name in .npz, .ply, {', '.join(_PICTURES)}.")
-    check_writable(output)
-    orbit = azimuth is None and suffix != ".png"
-    if suffix in _PICTURES:
-        from humandiff.video import check_options, render_clip
 
-        check_options(output, size, azimuth or 0.0, orbit)
+    from humandiff.outputs import Output
+
+    wanted = Output(output, size, azimuth, transparent, y_down)
+    wanted.check_place()
 
     from humandiff.generator import load
 
-    clip = load(model, device).generate(prompt, seed=seed, seconds=seconds, fps=fps, interpolation=interpolation)
-    if suffix == ".npz":
-        clip.save(output)
-    elif suffix == ".ply":
-        from humandiff.formats.ply import export_ply
-
-        export_ply(clip, output)
-    else:
-        with _progress("Rendering") as advance:
-            render_clip(
-                clip, output, size, azimuth or 0.0, orbit, len(clip) // 2 if suffix == ".png" else None, advance
-            )
+    generator = load(model, device)
+    with _job("Generating") as advance:
+        clip = generator.generate(prompt, seed, seconds, fps, advance, interpolation)
+    with _job("Writing") as advance:
+        wanted.write(clip, advance)
 
 
 @app.command()
 def render(
     clip: ClipPath,
-    output: Annotated[Path, typer.Option("--output", "-o", help="An .mp4, .gif or .png.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="An .mp4, .gif or .png. NAME_####.png is a sequence.")],
     size: Size = 512,
     azimuth: Azimuth = None,
     orbit: Annotated[bool, typer.Option("--orbit", help="Circle the figure once.")] = False,
     frame: Annotated[int | None, typer.Option(help="The frame of a .png, or the one that an orbit holds.")] = None,
+    transparent: Transparent = False,
 ) -> None:
-    """Render a clip to a video or a picture."""
+    """Render a clip to a video, a picture or a sequence of pictures."""
     from humandiff.clip import Clip
     from humandiff.video import render_clip
 
-    with _progress("Rendering") as advance:
-        render_clip(Clip.load(clip), output, size, azimuth or 0.0, orbit, frame, advance)
+    with _job("Rendering") as advance:
+        render_clip(Clip.load(clip), output, size, azimuth or 0.0, orbit, frame, advance, transparent)
 
 
 @app.command()
 def export(
     clip: ClipPath,
-    output: Annotated[Path, typer.Option("--output", "-o", help="NAME.ply; a sequence is NAME_0000.ply onwards.")],
-    frame: Annotated[int | None, typer.Option(help="Write only this frame, to NAME.ply itself.")] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="A .ply, .splat, .spz, .glb, .usdc or .bvh.")],
+    frame: Annotated[int | None, typer.Option(help="Write only this frame, under the name given.")] = None,
+    y_down: YDown = False,
 ) -> None:
-    """Export a clip as standard 3D Gaussian splatting PLY files."""
-    from humandiff.clip import Clip
-    from humandiff.formats.ply import export_ply
+    """Export a clip for other programs.
 
-    export_ply(Clip.load(clip), output, frame)
+    A .usdc or .bvh holds the whole clip. NAME.ply becomes NAME_0000.ply onwards.
+
+    A .splat, .spz or .glb holds one frame; a name such as NAME_####.spz gives a file for each.
+    """
+    from humandiff.clip import Clip
+    from humandiff.formats import exporting
+
+    with _job("Exporting") as advance:
+        loaded = Clip.load(clip)
+        exporting.export(loaded, output, frame, advance, y_down=y_down)
+    if frame is None and exporting.is_still(output) and len(loaded) > 1:
+        _say(f"{output.name} holds frame 0. Choose another with --frame, or all as {output.stem}_####{output.suffix}.")
 
 
 @app.command()
@@ -133,14 +136,19 @@ def serve() -> None:
 
 
 @contextmanager
-def _progress(description: str) -> Iterator[Callable[[float], None]]:
+def _job(description: str) -> Iterator[Callable[[float], None]]:
+    """Show progress on a terminal, and clean up after `kill` as after Ctrl-C."""
     from rich.console import Console
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task(description, total=1)
-        yield lambda share: progress.update(bar, completed=share)
+    earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+            bar = progress.add_task(description, total=1)
+            yield lambda share: progress.update(bar, completed=share)
+    finally:
+        signal.signal(signal.SIGTERM, earlier_handler)
 
 
 def main() -> None:
@@ -159,5 +167,10 @@ def main() -> None:
 
 def _fail(message: str, status: int) -> None:
     if message:
-        typer.echo(f"humandiff: {' '.join(message.split())}", err=True)
+        _say(message)
     sys.exit(status)
+
+
+def _say(message: str) -> None:
+    line = "".join(character if character.isprintable() else "?" for character in " ".join(message.split()))
+    typer.echo(f"humandiff: {line}", err=True)

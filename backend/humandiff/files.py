@@ -3,8 +3,9 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from humandiff.errors import HumanDiffError
@@ -37,16 +38,18 @@ def atomic_path(target: str | Path) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_files(target: Path, obsolete: Collection[Path] = ()) -> Iterator[Path]:
-    """Yield a folder to write to. Once the block has succeeded, its files move beside `target` and `obsolete` go.
+def atomic_files(target: Path, obsolete: Callable[[], Collection[Path]]) -> Iterator[Path]:
+    """Yield a folder to write to. Once the block has succeeded, its files move beside `target` and `obsolete()` go.
 
     If any of that fails, all is put back as it was.
     """
-    with staging_folder(target) as folder, staging_folder(target) as aside, ExitStack() as undo:
-        yield folder
-        arrivals = [(file, target.with_name(file.name)) for file in sorted(folder.iterdir())]
-        leaving = {*obsolete, *(place for _, place in arrivals)}
-        for source, place in [(file, aside / file.name) for file in leaving if file.is_file()] + arrivals:
+    with _sole_staging_folder(target) as staging, ExitStack() as undo:
+        obsolete()  # it may refuse, which is best done before the work
+        new, old = (Path(tempfile.mkdtemp(prefix=STAGING_PREFIX, dir=staging)) for _ in range(2))
+        yield new
+        arrivals = [(file, target.with_name(file.name)) for file in sorted(new.iterdir())]
+        leaving = {*obsolete(), *(place for _, place in arrivals)}
+        for source, place in [(file, old / file.name) for file in leaving if file.is_file()] + arrivals:
             undo.callback(_move_back, place, source)  # first, as Ctrl-C may come between any two lines
             source.replace(place)
         undo.pop_all()
@@ -73,12 +76,42 @@ def make_folder(folder: Path) -> None:
         raise _unwritable(folder, error.strerror or str(error)) from error
 
 
+@contextmanager
+def _sole_staging_folder(target: Path) -> Iterator[Path]:
+    """The same folder for each write of `target`: two cannot mix their files, and one clears up after a killed one."""
+    from filelock import FileLock, Timeout  # slow to import
+
+    folder = target.with_name(f"{STAGING_PREFIX}{zlib.crc32(os.fsencode(target.name)):08x}")
+    try:
+        folder.mkdir(exist_ok=True)
+        lock = FileLock(folder / "lock").acquire(timeout=0)
+        try:
+            with lock:
+                try:
+                    _remove_folders_in(folder)
+                    yield folder
+                finally:
+                    _remove_folders_in(folder)
+        finally:
+            with suppress(OSError):
+                (folder / "lock").unlink(missing_ok=True)
+                folder.rmdir()
+    except Timeout as error:
+        raise HumanDiffError(f"Another command is writing {target}. Wait for it, or choose another name.") from error
+    except OSError as error:
+        raise _unwritable(target, error.strerror or str(error)) from error
+
+
+def _remove_folders_in(folder: Path) -> None:
+    for child in folder.glob(f"{STAGING_PREFIX}*"):
+        shutil.rmtree(child, ignore_errors=True)
+
+
 def _move_back(place: Path, source: Path) -> None:
     if not source.exists():
         place.replace(source)
 
 
 def _unwritable(target: Path, cause: str) -> HumanDiffError:
-    if target.parent.name.startswith(STAGING_PREFIX):  # one of several files that move into place together
-        target = target.parent.with_name(target.name)
+    target = Path(*(part for part in target.parts if not part.startswith(STAGING_PREFIX)))  # as the user named it
     return HumanDiffError(f"Cannot write {target}: {cause}. Choose a path in a writable folder with free space.")

@@ -1,16 +1,23 @@
 """Pictures and videos of a clip. See docs/rendering.md."""
 
+import io
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from fractions import Fraction
+from itertools import islice
 from numbers import Integral
 from pathlib import Path
+from typing import TypeVar
 
 import av
 import numpy as np
 import torch
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from humandiff.clip import Clip
 from humandiff.errors import HumanDiffError
@@ -18,12 +25,15 @@ from humandiff.files import atomic_path, check_writable
 from humandiff.rendering import render
 from humandiff.rendering.backdrop import over_backdrop
 from humandiff.rendering.framing import CameraPath
+from humandiff.sequences import is_pattern, mark, write_sequence
 
 SUFFIXES = (".mp4", ".gif", ".png")
 MIN_SIZE, MAX_SIZE = 16, 4096  # pixels
 _GIF_TICKS = 100  # a second
 _GIF_MAX_FPS = 50  # browsers slow down anything faster
 _PALETTE_PICTURES = 6
+_MOST_WORKERS = 4  # each holds a picture, which is 0.4 GB at the largest size
+_Made = TypeVar("_Made")
 
 
 class Studio:
@@ -34,61 +44,121 @@ class Studio:
         self.clip, self.size, self.path = clip, size, CameraPath(clip)
 
     @torch.no_grad()
-    def picture(self, frame: int = 0, azimuth: float = 0.0) -> np.ndarray:  # [size, size, 3], uint8
+    def picture(self, frame: int = 0, azimuth: float = 0.0, transparent: bool = False) -> np.ndarray:
+        """[size, size, 3] in uint8; or, if `transparent`, [size, size, 4] with straight alpha and no backdrop."""
         _check_azimuth(azimuth)
         gaussians = self.clip.frame(frame)
         camera = self.path.camera(frame, azimuth, self.size)
-        return over_backdrop(*render(gaussians, camera), gaussians, camera, self.path.targets[frame, :2])
+        image, alpha = render(gaussians, camera)
+        if transparent:
+            straight = torch.dstack([image / alpha.clamp_min(1e-6)[..., None], alpha])
+            return straight.mul_(255).round_().clamp_(0, 255).byte().numpy(force=True)
+        return over_backdrop(image, alpha, gaussians, camera, self.path.targets[frame, :2])
 
 
-def check_options(path: str | Path, size: int = 512, azimuth: float = 0.0, orbit: bool = False) -> None:
-    """Refuse what `render_clip` would, before there is a clip."""
-    suffix = Path(path).suffix.lower()
+def check_options(
+    path: Path,
+    size: int = 512,
+    azimuth: float = 0.0,
+    orbit: bool = False,
+    frame: int | None = None,
+    transparent: bool = False,
+) -> None:
+    """Refuse the options that `render_clip` would, before there is a clip."""
+    suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise HumanDiffError(f"Cannot render to {path}. End its name in one of {', '.join(SUFFIXES)}.")
     _check_size(size)
     _check_azimuth(azimuth)
     if suffix == ".mp4" and size % 2:
         raise HumanDiffError(f"An .mp4 cannot have an odd size. Choose {size - 1} or {size + 1}.")
-    if suffix == ".png" and orbit:
-        raise HumanDiffError("A .png holds one picture, so it cannot orbit. Give an azimuth, or write an .mp4 or .gif.")
-    check_writable(Path(path))
+    if suffix != ".png" and transparent:
+        raise HumanDiffError(f"{path.name} cannot be transparent. Write a PNG sequence, such as walk_####.png.")
+    if suffix != ".png" and is_pattern(path):
+        raise HumanDiffError(f"One {suffix} file holds the whole clip. Take the # signs out of {path.name}.")
+    if is_still(path) and orbit:
+        raise HumanDiffError("A .png holds one picture, so it cannot orbit. Write an .mp4, a .gif or walk_####.png.")
+    if frame is not None and not is_still(path) and not orbit:
+        raise HumanDiffError("A video of one frame would stand still. Write a .png, orbit the frame, or leave it out.")
+
+
+def is_still(path: Path) -> bool:
+    return path.suffix.lower() == ".png" and not is_pattern(path)
 
 
 def render_clip(
     clip: Clip,
-    path: str | Path,
+    path: str | Path,  # .mp4, .gif, .png, or a pattern such as walk_####.png for a sequence
     size: int = 512,
     azimuth: float = 0.0,  # degrees; where an orbit starts
     orbit: bool = False,  # once around, over the clip's length
     frame: int | None = None,  # a .png's frame, the first by default; or the frame that an orbit holds still
     on_progress: Callable[[float], None] | None = None,  # gets 0..1 after each picture, and aborts by raising
-) -> None:
-    check_options(path, size, azimuth, orbit)
-    suffix = Path(path).suffix.lower()
-    if frame is not None and suffix != ".png" and not orbit:
-        raise HumanDiffError("A video of one frame would stand still. Write a .png, orbit the frame, or leave it out.")
-    studio = Studio(clip, size)
+    transparent: bool = False,  # for PNG files: the figure alone
+) -> list[Path]:
+    """Returns the files written."""
+    path = Path(path)
+    check_options(path, size, azimuth, orbit, frame, transparent)
+    check_writable(path)
+    studio, suffix = Studio(clip, size), path.suffix.lower()
 
     def picture(index: int) -> np.ndarray:
-        return studio.picture(index if frame is None else frame, azimuth + orbit * 360 * index / len(clip))
+        return studio.picture(index if frame is None else frame, azimuth + orbit * 360 * index / len(clip), transparent)
 
-    def pictures(indices: range) -> Iterator[np.ndarray]:
-        for done, index in enumerate(indices, start=1):
-            yield picture(index)
-            if on_progress:
-                on_progress(done / len(indices))
-
+    if is_pattern(path):
+        with _ahead(lambda index: _png(picture(index), mark(index)), range(len(clip)), on_progress) as contents:
+            return write_sequence(path, len(clip), contents)
     with atomic_path(path) as temporary:
         if suffix == ".png":
-            (still,) = pictures(range(1))
-            Image.fromarray(still).save(temporary, "PNG")
+            with _ahead(picture, range(1), on_progress) as (still,):
+                temporary.write_bytes(_png(still, "humandiff single frame."))
         elif suffix == ".mp4":
-            _write_mp4(temporary, pictures(range(len(clip))), size, clip.fps)
+            with _ahead(picture, range(len(clip)), on_progress) as pictures:
+                _write_mp4(temporary, pictures, size, clip.fps)
         else:
             samples = [picture(index) for index in range(0, len(clip), math.ceil(len(clip) / _PALETTE_PICTURES))]
             step = math.ceil(clip.fps / _GIF_MAX_FPS)
-            _write_gif(temporary, pictures(range(0, len(clip), step)), size, clip.fps / step, _palette(samples))
+            with _ahead(picture, range(0, len(clip), step), on_progress) as pictures:
+                _write_gif(temporary, pictures, size, clip.fps / step, _palette(samples))
+    return [path]
+
+
+@contextmanager
+def _ahead(
+    make: Callable[[int], _Made], indices: range, on_progress: Callable[[float], None] | None
+) -> Iterator[Iterator[_Made]]:
+    """Yield `make(index)` for each index in order, making the next few meanwhile.
+
+    Cores stay busier with a picture each than when they share every small step of one.
+    """
+    threads = torch.get_num_threads()
+    workers = min(threads, _MOST_WORKERS, len(indices))
+
+    def results(pool: ThreadPoolExecutor) -> Iterator[_Made]:
+        submitted = (pool.submit(make, index) for index in indices)
+        pending = deque(islice(submitted, workers))
+        for done in range(1, len(indices) + 1):
+            pending.extend(islice(submitted, 1))
+            yield pending.popleft().result()
+            if on_progress:
+                on_progress(done / len(indices))
+
+    def share_threads() -> None:
+        torch.get_num_threads()  # a thread's first call resets its count
+        torch.set_num_threads(threads // workers)
+
+    try:
+        with ThreadPoolExecutor(workers, initializer=share_threads) as pool:
+            yield results(pool)
+    finally:
+        torch.set_num_threads(threads)  # new threads start with the count that was set last
+
+
+def _png(picture: np.ndarray, comment: str) -> bytes:
+    file, text = io.BytesIO(), PngInfo()
+    text.add_text("Comment", comment)
+    Image.fromarray(picture).save(file, "PNG", pnginfo=text, compress_level=2)
+    return file.getvalue()
 
 
 def _check_size(size: int) -> None:
@@ -108,6 +178,7 @@ def _write_mp4(path: Path, pictures: Iterable[np.ndarray], size: int, fps: float
         options = {"crf": "18", "preset": "veryfast", **tags}
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         stream.width, stream.height, stream.pix_fmt = size, size, "yuv420p"
+        stream.thread_type = "FRAME"  # so that encoding goes on while the next picture is made
         converter = VideoReformatter()
         for picture in pictures:
             rgb = av.VideoFrame.from_numpy_buffer(picture, format="rgb24")

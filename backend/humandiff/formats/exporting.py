@@ -9,13 +9,13 @@ from humandiff.errors import HumanDiffError
 from humandiff.files import check_writable
 from humandiff.formats.dot_splat import encode_splat
 from humandiff.formats.gltf import encode_glb
-from humandiff.formats.ply import export_ply, ply_target
+from humandiff.formats.ply import export_ply
 from humandiff.formats.splats import Progress, write_stills
 from humandiff.formats.spz import encode_spz
-from humandiff.sequences import check_sequence, is_pattern
+from humandiff.sequences import is_pattern
 
-STILLS = (".ply", ".splat", ".spz", ".glb")
-SUFFIXES = (*STILLS, ".usdc", ".usd", ".bvh")
+_ONE_FRAME_A_FILE = (".ply", ".splat", ".spz", ".glb")
+SUFFIXES = (*_ONE_FRAME_A_FILE, ".usdc", ".usd", ".bvh")
 
 
 def export(
@@ -34,7 +34,8 @@ def export(
     - .splat, .spz and .glb hold the first frame, or are a sequence if the name has a pattern, as in walk_####.spz.
     """
     path = Path(path)
-    _check_options(path, frame, y_down)
+    check_options(path, frame, y_down)
+    check_writable(path)
     match path.suffix.lower():
         case ".ply":
             return export_ply(clip, path, frame, on_progress)
@@ -57,24 +58,14 @@ def export(
     return [path]
 
 
-def check_export(path: Path, frame: int | None = None, y_down: bool = False) -> list[Path]:
-    """Refuse what `export` would, before there is a clip. Returns the files of a sequence that it would replace."""
-    _check_options(path, frame, y_down)
-    if path.suffix.lower() == ".ply":
-        path = ply_target(path, frame)
-    if is_pattern(path):
-        return check_sequence(path)
-    check_writable(path)
-    return []
-
-
-def _check_options(path: Path, frame: int | None, y_down: bool) -> None:
+def check_options(path: Path, frame: int | None = None, y_down: bool = False) -> None:
+    """Refuse the options that `export` would, before there is a clip."""
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise HumanDiffError(f"Cannot export to {path}. End its name in one of {', '.join(SUFFIXES)}.")
     if frame is not None and not isinstance(frame, Integral):
         raise HumanDiffError(f"There is no frame {frame!r}. Choose a whole number.")
-    if is_pattern(path) and suffix not in STILLS:
+    if is_pattern(path) and suffix not in _ONE_FRAME_A_FILE:
         raise HumanDiffError(f"One {suffix} file holds the whole clip. Take the # signs out of {path.name}.")
     if frame is not None and is_pattern(path):
         raise HumanDiffError(f"{path.name} names a sequence of all frames. Take out its # signs, or give no frame.")
@@ -82,3 +73,8 @@ def _check_options(path: Path, frame: int | None, y_down: bool) -> None:
         raise HumanDiffError("A .bvh file holds the whole motion. Give no frame.")
     if y_down and suffix != ".spz":
         raise HumanDiffError(f"Only an .spz file has a choice of axes, and {path.name} is none. Leave out Y down.")
+
+
+def is_still(path: Path) -> bool:
+    """Whether `path` gets one frame even when none is asked for."""
+    return path.suffix.lower() in (".splat", ".spz", ".glb") and not is_pattern(path)

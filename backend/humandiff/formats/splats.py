@@ -11,7 +11,7 @@ import torch
 from humandiff.clip import Clip
 from humandiff.errors import HumanDiffError
 from humandiff.files import atomic_path
-from humandiff.sequences import is_pattern, write_sequence
+from humandiff.sequences import is_pattern, mark, write_sequence
 
 _SH_C0 = 0.28209479177387814
 Progress = Callable[[float], None]
@@ -70,7 +70,8 @@ def write_stills(
 ) -> list[Path]:
     """For a format that holds one frame: all frames if `path` is a pattern, or else `frame`, by default the first."""
     if is_pattern(path):
-        return write_sequence(path, len(clip), lambda index, mark: encode(Splats.of(clip, index), mark), on_progress)
+        contents = (encode(Splats.of(clip, index), mark(index)) for index in range(len(clip)))
+        return write_sequence(path, len(clip), contents, on_progress)
     splats = Splats.of(clip, frame or 0)
     with atomic_path(path) as temporary:
         temporary.write_bytes(encode(splats, f"humandiff single frame {(frame or 0) % len(clip)}."))

@@ -1,5 +1,6 @@
 """A whole clip as one time-sampled ParticleField3DGaussianSplat in a binary USD file. See docs/formats.md."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,37 +15,42 @@ _BYTES_BETWEEN_SAVES = 64 * 2**20  # saving appends the new samples to the file,
 
 
 def write_usd(clip: Clip, path: Path, frame: int | None = None, on_progress: Progress | None = None) -> None:
+    first, animated = Splats.of(clip, frame or 0), frame is None and len(clip) > 1
     with atomic_path(path) as temporary:
+        check_room(path, _bytes_a_frame(clip) * len(clip) * animated)
         try:
-            _write(clip, temporary, range(len(clip)) if frame is None else range(frame, frame + 1), on_progress)
+            stage = Usd.Stage.Open(Sdf.Layer.CreateNew(str(temporary.absolute())))
+            field = _define(stage, clip, first)
+            for done in _animate(stage, field, clip, first) if animated else [1.0]:
+                if on_progress:
+                    on_progress(done)
+            stage.Save()
         except Tf.ErrorException as error:
             raise OSError(error.args[0].commentary) from error
+        finally:
+            stage = None  # closes the file, which Windows could not otherwise move or remove
 
 
-def _write(clip: Clip, path: Path, frames: range, on_progress: Progress | None) -> None:
-    first = Splats.of(clip, frames[0])
-    scales_change = isinstance(clip.deformation, StoredFrames)
-    frame_bytes = first.means.nbytes + first.quats.nbytes + scales_change * first.scales.nbytes
-    check_room(path, frame_bytes * len(frames))
-    stage = Usd.Stage.Open(Sdf.Layer.CreateNew(str(path.absolute())))
-    field = _define(stage, clip, first)
-    if len(frames) > 1:
-        stage.SetStartTimeCode(0)
-        stage.SetEndTimeCode(len(frames) - 1)
-        quats = first.quats_xyzw
-        for frame in frames:
-            splats = Splats.of(clip, frame)
-            quats = _nearest_sign(splats.quats_xyzw, quats)
-            _pose(field, splats, quats, Usd.TimeCode(frame))
-            if scales_change:
-                field.GetScalesAttr().Set(Vt.Vec3fArray.FromNumpy(splats.scales), frame)
-            if (frame + 1) % (_BYTES_BETWEEN_SAVES // frame_bytes + 1) == 0:
-                stage.Save()
-            if on_progress:
-                on_progress((frame + 1) / len(frames))
-    elif on_progress:
-        on_progress(1.0)
-    stage.Save()
+def _bytes_a_frame(clip: Clip) -> int:
+    return 4 * len(clip.canonical) * (3 + 4 + 3 * isinstance(clip.deformation, StoredFrames))
+
+
+def _animate(
+    stage: Usd.Stage, field: UsdVol.ParticleField3DGaussianSplat, clip: Clip, first: Splats
+) -> Iterator[float]:
+    """Yields the share that is done."""
+    stage.SetStartTimeCode(0)
+    stage.SetEndTimeCode(len(clip) - 1)
+    quats, frames_between_saves = first.quats_xyzw, _BYTES_BETWEEN_SAVES // _bytes_a_frame(clip) + 1
+    for frame in range(len(clip)):
+        splats = Splats.of(clip, frame)
+        quats = _nearest_sign(splats.quats_xyzw, quats)
+        _pose(field, splats, quats, Usd.TimeCode(frame))
+        if isinstance(clip.deformation, StoredFrames):
+            field.GetScalesAttr().Set(Vt.Vec3fArray.FromNumpy(splats.scales), frame)
+        if (frame + 1) % frames_between_saves == 0:
+            stage.Save()
+        yield (frame + 1) / len(clip)
 
 
 def _define(stage: Usd.Stage, clip: Clip, first: Splats) -> UsdVol.ParticleField3DGaussianSplat:
