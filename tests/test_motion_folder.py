@@ -70,9 +70,11 @@ def test_a_folder_without_captions_is_named(tmp_path):
     ("damage", "message"),
     [
         (lambda text: "", "not a whole BVH"),
-        (lambda text: text[: len(text) // 2], "not a whole BVH"),
-        (lambda text: "\n".join(text.splitlines()[:-5]), "frames or numbers are missing"),
-        (lambda text: text.replace("-15.000000", "nan"), "frames or numbers are missing"),
+        (lambda text: text.replace("Frame Time: 0.033333", "Frame Time: 0.001"), "Use a longer recording"),
+        (
+            lambda text: text.replace("LHipJoint", "?").replace("RHipJoint", "LHipJoint").replace("?", "RHipJoint"),
+            "links",
+        ),
         (lambda text: text.replace("LeftForeArm", "elbow.L"), "no joint LeftForeArm"),
         (lambda text: text.replace("-42.000000", "0"), "has no length"),
     ],
@@ -86,8 +88,8 @@ def test_damaged_bvh_is_named(example, tmp_path, damage, message):
 def test_bvh_is_turned_to_z_up_and_30_frames_a_second(example, tmp_path):
     text = (example / "walk_2.bvh").read_text().replace("Frame Time: 0.033333", "Frame Time: 0.016667")
     (tmp_path / "fast.bvh").write_bytes(("\ufeff" + text + "\n\n").replace("\n", "\r\n").encode())
-    normal, fast = read_bvh(example / "walk_2.bvh").poses, read_bvh(tmp_path / "fast.bvh").poses
-    torch.testing.assert_close(normal.root_positions[31], torch.tensor([0.0, -100.0, 93.0]))
+    normal, fast = read_bvh(example / "walk_2.bvh"), read_bvh(tmp_path / "fast.bvh")
+    torch.testing.assert_close(normal.positions[31, 0], torch.tensor([0.0, -100.0, 93.0]))
     torch.testing.assert_close(fast.rotations[1:], normal.rotations[1::2], atol=1e-4, rtol=0)
 
 

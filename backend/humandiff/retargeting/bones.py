@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from humandiff.rigged.poses import rotate, smooth, swing, swing_vectors
+from humandiff.rigged.motion_features import DRIVERS, MOVING_JOINTS
+from humandiff.rigged.poses import THIGHS, Poses, rotate, smooth, swing, swing_vectors
 from humandiff.rotations import matrices_from_axes, matrices_to_quats, rotvecs_to_matrices
 
 LEFT, FORWARD = torch.tensor([1.0, 0.0, 0.0]), torch.tensor([0.0, -1.0, 0.0])
@@ -47,3 +48,9 @@ def shrug(arms: Tensor, outwards: float) -> Tensor:  # [..., 3], directions as t
     """A collar bone that rises with the arm, as a real one does. Without it a raised arm crushes the shoulder."""
     angles = 0.55 * ((arms[..., 2:] + 1) / 2).clamp_min(0) ** 1.5 - 0.1
     return rotvecs_to_matrices(outwards * angles * FORWARD)
+
+
+def hang_from_hips(rotations: Tensor, hips: Tensor, rest_joints: Tensor) -> Poses:  # [T, J, 3, 3], [T, 3]
+    """The point between the hip joints follows the actor's: roots lie at different heights over it."""
+    rotations = rotations[:, [MOVING_JOINTS[driver] for driver in DRIVERS]]
+    return Poses(rotations, hips + rotate(rotations[:, 0], rest_joints[0] - rest_joints[THIGHS].mean(0)))

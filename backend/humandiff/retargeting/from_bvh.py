@@ -11,7 +11,7 @@ from humandiff.retargeting.bvh_reader import read_bvh
 from humandiff.retargeting.footing import settle
 from humandiff.retargeting.joint_map import read_joint_map
 from humandiff.retargeting.shape import Shape
-from humandiff.retargeting.stage import axes_with_up, find_up, stands, starts_with_a_rest_pose
+from humandiff.retargeting.stage import axes_with_up, find_up, rests_its_arms, stands, starts_with_a_rest_pose
 from humandiff.retargeting.transfer import Actor, transfer
 from humandiff.rigged.poses import FPS, leg_length
 from humandiff.skinning import Motion
@@ -41,6 +41,9 @@ def motion_from_bvh(
     step = max(int(bvh.fps / max(fps, FPS)), 1)  # frames that no output frame falls on need no work
     frames = torch.cat([frames, frames[-1].repeat(step - 1)])[::step]
     motion = bvh.posed(bvh.values[frames], anatomy.joints).transformed(axes, scale)
-    actor = Actor(anatomy, motion, (rest or shape.samples).transformed(axes, scale), has_rest_pose=rest is not None)
+    actor = arms = Actor(anatomy, motion, shape.samples.transformed(axes, scale), has_rest_pose=False)
+    if rest is not None:
+        actor = Actor(anatomy, motion, rest.transformed(axes, scale), has_rest_pose=True)
+        arms = actor if rests_its_arms(rest, anatomy) else arms
     count = int((len(bvh.values) - 1) * fps / bvh.fps + 1e-6) + 1
-    return settle(transfer(actor, rest_joints), rest_joints, bvh.fps / step, fps, count)
+    return settle(transfer(actor, arms, rest_joints), rest_joints, bvh.fps / step, fps, count)

@@ -33,6 +33,12 @@ def stands(pose: Posed, anatomy: Anatomy) -> bool:
     )
 
 
+def rests_its_arms(pose: Posed, anatomy: Anatomy) -> bool:
+    """Whether a pose that stands has its arms out or down. Some rigs leave them along the spine's axis."""
+    bones = [pose.between(*bone) for arm in anatomy.arms for bone in (arm.limb[:2], arm.limb[1:])]
+    return all(cosine_similarity(bone, anatomy.torsos(pose)) < 0.5 for bone in bones)
+
+
 def find_up(samples: Posed, rest: Posed | None, anatomy: Anatomy) -> int:
     """No one sign will do: people lie and swim, floors are not always at zero, and rest poses can lie on their back."""
     points = torch.stack([samples.positions[joint] for joint in anatomy.joints]) / anatomy.leg_length

@@ -15,10 +15,20 @@ from torch.linalg import cross
 from torch.nn.functional import normalize
 
 from humandiff.retargeting.anatomy import Anatomy, Member, upright_frames
-from humandiff.retargeting.bones import FORWARD, LEFT, align, bone, eased, hinged, join_wrist, shrug, split_wrist
+from humandiff.retargeting.bones import (
+    FORWARD,
+    LEFT,
+    align,
+    bone,
+    eased,
+    hang_from_hips,
+    hinged,
+    join_wrist,
+    shrug,
+    split_wrist,
+)
 from humandiff.retargeting.bvh import Posed
 from humandiff.retargeting.limbs import SIDES
-from humandiff.rigged.motion_features import DRIVERS, MOVING_JOINTS
 from humandiff.rigged.poses import THIGHS, UP, Poses, both_sides, rotate, smooth, swing
 from humandiff.rotations import matrices_from_axes, rotvecs_to_matrices
 from humandiff.skeleton import JOINT
@@ -75,20 +85,15 @@ class Actor:
         return self.motion.rotations[joint] @ self.neutral(joint, frames)
 
 
-def transfer(actor: Actor, rest_joints: Tensor) -> Poses:
+def transfer(actor: Actor, arms: Actor, rest_joints: Tensor) -> Poses:
+    """`arms` is the same actor, with the reference that holds for the arms."""
     hips = actor.anatomy.hips(actor.motion)
     rotations = torch.zeros(len(hips), len(rest_joints), 3, 3)
     _copy_trunk(rotations, actor, rest_joints)
     for side, leg, arm in zip(SIDES, actor.anatomy.legs, actor.anatomy.arms, strict=True):
         _copy_leg(rotations, side, leg, actor, rest_joints)
-        _copy_arm(rotations, side, arm, actor, rest_joints)
+        _copy_arm(rotations, side, arm, arms, rest_joints)
     return hang_from_hips(rotations, hips, rest_joints)
-
-
-def hang_from_hips(rotations: Tensor, hips: Tensor, rest_joints: Tensor) -> Poses:  # [T, J, 3, 3], [T, 3]
-    """The point between the hip joints follows the actor's: roots lie at different heights over it."""
-    rotations = rotations[:, [MOVING_JOINTS[driver] for driver in DRIVERS]]
-    return Poses(rotations, hips + rotate(rotations[:, 0], rest_joints[0] - rest_joints[THIGHS].mean(0)))
 
 
 def _squared(rotation: Tensor) -> Tensor:
@@ -195,11 +200,11 @@ def _copy_arm(rotations: Tensor, side: str, arm: Member, actor: Actor, rest_join
     chest, outwards = rotations[:, _SPINE[-1]], 1.0 if side == "Left" else -1.0
     rotations[:, collar] = chest @ shrug(rotate(chest.mT, arms), outwards)
     if arm.base is not None:
-        collars = rotate(chest.mT, normalize(actor.motion.between(arm.base, arm.limb.top), dim=-1))
+        to_chest = actor.follow(actor.anatomy.spine[-1], actor.trunk[1]).mT
+        collars = rotate(to_chest, normalize(actor.motion.between(arm.base, arm.limb.top), dim=-1))
         if (collars - collars[0]).norm(dim=-1).max() > 0.02:  # else they were not captured
-            seen_by_chest = actor.neutral(actor.anatomy.spine[-1], actor.trunk[1])
             level, raised = (
-                actor.local(actor.anatomy.spine[-1], vectors) @ seen_by_chest
+                normalize(rotate(actor.trunk[1].mT, vectors).mean(0), dim=0)
                 for vectors in (actor.reference.between(arm.base, arm.limb.top), usual_arms)
             )
             rotations[:, collar] = chest @ swing(level, collars) @ shrug(raised, outwards) @ shrug(rest_arm, outwards).T
