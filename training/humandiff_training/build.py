@@ -25,6 +25,7 @@ from humandiff_training.motions.build import build_takes
 from humandiff_training.motions.captions import read_spans
 from humandiff_training.motions.takes import Takes
 from humandiff_training.progress import track
+from humandiff_training.wardrobe.additions import additions
 from humandiff_training.wardrobe.body import reference_body
 from humandiff_training.wardrobe.catalog import Asset, read_catalog
 from humandiff_training.wardrobe.parts import SIZES
@@ -32,6 +33,7 @@ from humandiff_training.wardrobe.people import Person, draw_person
 from humandiff_training.wardrobe.workshop import Order, Workshop, templates_for
 
 FEWEST_FIGURES, MOST_FIGURES = 8, 1_000_000
+_FIGURES_FOR_ADDITIONS = 500  # with fewer, each added piece would be worn too seldom to be learnt
 _FIGURE_BYTES = 33 * GAUSSIANS
 _MOST_WORKERS = 8  # each holds about 1.5 GB
 
@@ -42,6 +44,8 @@ def build_dataset(wardrobe: Path, motions: Path, folder: Path, figures: int, see
     if not FEWEST_FIGURES <= figures <= MOST_FIGURES:
         raise HumanDiffError(f"Cannot build {figures} figures. Ask for {FEWEST_FIGURES} to {MOST_FIGURES:,}.")
     assets = read_catalog(wardrobe)
+    if figures >= _FIGURES_FOR_ADDITIONS:
+        assets += additions(assets)
     sources = json.dumps([[(a.name, a.description) for a in assets], repr(read_spans(motions / "captions.csv"))])
     settings = {"figures": figures, "seed": seed, "sources": hashlib.sha256(sources.encode()).hexdigest()[:16]}
     with claim_folder(folder, "build.json", settings):

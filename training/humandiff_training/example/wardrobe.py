@@ -13,6 +13,7 @@ from humandiff.files import atomic_path, make_folder
 from humandiff_training.wardrobe.anatomy import EYE_VERTICES, anatomy
 from humandiff_training.wardrobe.body import SKIN_VERTICES, reference_body
 from humandiff_training.wardrobe.meshes import SIGNS, THEIR_AXES
+from humandiff_training.wardrobe.sewing import grid_faces
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +60,7 @@ def _cone(top: float, bottom: float, rings: int = 12, around: int = 32) -> _Shap
     drop, angles = np.meshgrid(np.linspace(0, 1, rings), np.arange(around) * 2 * np.pi / around, indexing="ij")
     radii = 0.12 + 0.11 * np.sqrt(drop)
     points = np.stack([1.25 * radii * np.cos(angles), radii * np.sin(angles) - 0.015, top + drop * (bottom - top)], -1)
-    points, grid = points.reshape(-1, 3), np.arange(rings * around).reshape(rings, around)
-    beside = np.roll(grid, 1, axis=1)
-    faces = np.stack([grid[:-1], grid[1:], beside[1:], grid[:-1], beside[1:], beside[:-1]], -1).reshape(-1, 3)
+    points, faces = points.reshape(-1, 3), grid_faces(rings, around)
     return _Shape(points, KDTree(reference_body().vertices[:SKIN_VERTICES]).query(points)[1], faces)
 
 

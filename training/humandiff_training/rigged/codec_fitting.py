@@ -19,8 +19,8 @@ _VISIBLE_ERROR = {"means": 0.6, "spreads": 0.6, "opacities": 0.6, "albedo": 0.12
 _UNUSED = {"weights": 0.04, "dyes": 0.02}  # a column that never exceeds this is left out
 # Each part's share of the components, for its geometry and colour and for its opacity. It follows how many
 # different things the part wears.
-_SHARES = {"face": (0.55, 0.25), "hair": (0.5, 0.2), "upper": (1, 0.4), "lower": (0.85, 0.55), "feet": (0.22, 0.3)}
-_SHARES |= {"hat": (0.1, 0.01), "beard": (0.08, 0.01), "glasses": (0.08, 0.01), "hands": (0.04, 0.06)}
+_SHARES = {"face": (0.4, 0.25), "hair": (0.45, 0.3), "upper": (1, 0.4), "lower": (0.78, 0.55), "feet": (0.2, 0.3)}
+_SHARES |= {"hat": (0.12, 0.01), "beard": (0.08, 0.01), "glasses": (0.08, 0.01), "hands": (0.04, 0.06)}
 _CODE_VARIANCE = 14.0  # of a block's whole code: the sampler then settles it about halfway
 
 
@@ -28,7 +28,7 @@ _CODE_VARIANCE = 14.0  # of a block's whole code: the sampler then settles it ab
 class CodecSettings:
     figures: int = 2500  # fitted to; the rest are only encoded
     body_components: int = 28
-    most_components: int = 72  # for the upper body; other parts get a share of it
+    most_components: int = 88  # for the upper body; other parts get a share of it
     tolerance: float = 0.02  # components are added until a part's errors are this share of a visible one
 
 

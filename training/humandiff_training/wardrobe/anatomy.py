@@ -73,6 +73,33 @@ def anatomy() -> Anatomy:
     )
 
 
+def skin_above(height: float) -> np.ndarray:  # [19158], bool
+    vertices = reference_body().vertices
+    return (np.arange(len(vertices)) < SKIN_VERTICES) & (vertices[:, 2] >= height)
+
+
+def trunk_skin() -> np.ndarray:  # [19158], bool
+    """The skin that neither an arm nor the head carries."""
+    carried = reference_body().weights[:, [*ARM_JOINTS, JOINT["Head"], JOINT["Neck1"]]].sum(1) > 0.1
+    return skin_above(anatomy().hip - 0.05) & ~carried
+
+
+def armpit_distances(points: np.ndarray) -> np.ndarray:
+    armpit = reference_body().joints[JOINT["LeftArm"]] - [0, 0, 0.1]
+    return np.linalg.norm(np.column_stack([np.abs(points[:, 0]), points[:, 1:]]) - armpit, axis=1)
+
+
+def along_arm(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Metres down the nearer upper arm from its shoulder [N], that direction [N, 3], and turns round the arm [N]."""
+    shoulder, elbow, wrist = reference_body().joints[[JOINT[f"Left{name}"] for name in ("Arm", "ForeArm", "Hand")]]
+    mirror = np.where(points[:, :1] > 0, 1, [-1, 1, 1])
+    upper, lower, offsets = unit(elbow - shoulder), unit(wrist - elbow), points * mirror - elbow
+    axes = np.where((offsets @ (upper + lower) > 0)[:, None], lower, upper)
+    hinge = unit(np.cross(upper, lower))
+    turns = np.arctan2((offsets * np.cross(axes, hinge)).sum(1), offsets @ hinge) / (2 * np.pi)
+    return np.linalg.norm(elbow - shoulder) + (offsets * axes).sum(1), axes * mirror, turns
+
+
 def depths_inside(points: np.ndarray, inside: np.ndarray, limit: float = 0.05) -> np.ndarray:
     """For each point, the distance to the nearest one that is not `inside`, up to `limit`."""
     depths = np.zeros(len(points))

@@ -85,8 +85,17 @@ def _hand_curl() -> np.ndarray:  # [19158, 3], displacements
 
 
 def shape_bodies(phenotypes: Sequence[Mapping[str, float]]) -> tuple[np.ndarray, np.ndarray]:
-    """Vertices [B, 19158, 3] and joints [B, 31, 3] for anny's phenotype parameters."""
-    vertices, joints = _straight_handed(phenotypes)
+    """Vertices [B, 19158, 3] and joints [B, 31, 3] for anny's phenotype parameters.
+
+    anny's heaviest body is only plump, so a weight over 1 carries on the change from its average one.
+    """
+    heavy = [index for index, each in enumerate(phenotypes) if each.get("weight", 0) > 1]
+    averages = [{**phenotypes[index], "weight": 0.5} for index in heavy]
+    vertices, joints = _straight_handed([*phenotypes, *averages])  # anny stops at 1
+    for average, index in enumerate(heavy, start=len(phenotypes)):
+        for places in (vertices, joints):
+            places[index] += 2 * (phenotypes[index]["weight"] - 1) * (places[index] - places[average])
+    vertices, joints = vertices[: len(phenotypes)], joints[: len(phenotypes)]
     return vertices + _hand_curl(), joints
 
 

@@ -1,13 +1,16 @@
 """The wardrobe's catalog.csv."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from humandiff.errors import HumanDiffError
 from humandiff_training.looks.look import Item
 from humandiff_training.looks.vocabulary import KINDS, details_of, kind_of
 from humandiff_training.tables import read_table
+from humandiff_training.wardrobe.meshes import Mesh, read_mesh
 
 _COLUMNS = ("name", "kind", "slot", "made_for", "description")
 _LOOK_SLOTS = {"top": "top", "bottom": "bottom", "full": "top", "outer": "outer", "shoes": "shoes", "hat": "hat"}
@@ -25,9 +28,18 @@ class Asset:
     folder: Path
     many_colours: bool
     source: str  # pieces that were separated from one outfit share it
+    sew: Callable[..., Mesh] | None = None  # makes it from the meshes of its bases, in place of reading its folder
+    bases: tuple["Asset", ...] = ()
+
+    def mesh(self) -> Mesh:
+        return self.sew(*(base.mesh() for base in self.bases)) if self.sew else read_mesh(self.folder)
 
     def items(self) -> dict[str, Item]:
         """What wearing it adds to a look, by slot."""
+        return dict(self._items)
+
+    @cached_property
+    def _items(self) -> dict[str, Item]:
         if self.slot not in _LOOK_SLOTS:
             return {}
         descriptions = {_LOOK_SLOTS[self.slot]: self.description}
@@ -38,7 +50,7 @@ class Asset:
         return {slot: Item(kind_of(slot, text), details_of(text)) for slot, text in descriptions.items()}
 
     def is_a(self, *kinds: str) -> bool:
-        return any(item.kind in kinds for item in self.items().values())
+        return any(item.kind in kinds for item in self._items.values())
 
     @property
     def is_two_garments(self) -> bool:
@@ -54,10 +66,7 @@ class Asset:
 
     @property
     def has_accents(self) -> bool:
-        """Pinstripes are finer than a Gaussian, and in two colours they would be speckle."""
-        pinstriped = any("striped" in item.details for item in self.items().values())
-        dyed_whole = pinstriped or self.slot in ("hair", "facial_hair")
-        return not dyed_whole and (self.many_colours or " with " in self.description)
+        return self.slot not in ("hair", "facial_hair") and (self.many_colours or " with " in self.description)
 
 
 def read_catalog(folder: Path) -> list[Asset]:

@@ -18,6 +18,7 @@ from humandiff_training.wardrobe.rays import unit
 from humandiff_training.wardrobe.samples import Samples
 
 _SMALLEST = 4e-4  # metres
+_MOST_GROWTH = 1.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +93,15 @@ class Piece:
     @cached_property
     def reference_means(self) -> np.ndarray:
         return self.shape.on(reference_body().vertices)[0]
+
+    @cached_property
+    def _largest_sizes(self) -> np.ndarray:
+        return _MOST_GROWTH * self.shape.on(reference_body().vertices)[1][:, :3].sum(1)
+
+    def on(self, body: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As `Shape.on`, but without the spikes that come of a Gaussian across a crease that this body opens."""
+        means, spreads = self.shape.on(body)
+        return means, spreads * np.minimum(self._largest_sizes / spreads[:, :3].sum(1), 1)[:, None]
 
     def reordered(self, order: np.ndarray) -> "Piece":
         shape, rows = self.shape, np.concatenate([order + third * len(self.dye) for third in range(3)])

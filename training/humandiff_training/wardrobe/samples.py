@@ -23,6 +23,7 @@ class Samples:
     dye: np.ndarray  # [S], an index into DYES
     dye_strength: np.ndarray  # [S], 0..1
     importance: np.ndarray  # [S], Gaussians per area, relative to the rest
+    panel: np.ndarray  # [S], which of a pattern's colours each has; no Gaussian spans two
 
     def __len__(self) -> int:
         return len(self.points)
@@ -56,6 +57,7 @@ def sample_surface(mesh: Mesh, index: int, dye: int, spacing: float, importance:
         dye=np.full(len(faces), dye),
         dye_strength=np.ones(len(faces)),
         importance=importance[faces].astype(float),
+        panel=np.zeros(len(faces), int),
     )
     return samples[texels[:, 3] >= OPAQUE]
 

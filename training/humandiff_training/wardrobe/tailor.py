@@ -10,17 +10,35 @@ from scipy.spatial import KDTree
 
 from humandiff.figure import DYES
 from humandiff.skeleton import JOINT
-from humandiff_training.wardrobe.anatomy import ARM_JOINTS, HAND_JOINTS, anatomy, by_majority, depths_inside
+from humandiff_training.wardrobe.anatomy import (
+    ARM_JOINTS,
+    HAND_JOINTS,
+    anatomy,
+    armpit_distances,
+    by_majority,
+    depths_inside,
+    trunk_skin,
+)
 from humandiff_training.wardrobe.body import reference_body
 from humandiff_training.wardrobe.catalog import Asset
 from humandiff_training.wardrobe.clustering import cluster, mean_operator, without_outliers
 from humandiff_training.wardrobe.dyeing import bleach
-from humandiff_training.wardrobe.meshes import Mesh, read_mesh
+from humandiff_training.wardrobe.garments import hemmed, taken_in
+from humandiff_training.wardrobe.meshes import Mesh
 from humandiff_training.wardrobe.parts import SECTIONS, SIZES
-from humandiff_training.wardrobe.pieces import Piece, barycentric_operator, fit_shape
+from humandiff_training.wardrobe.patterns import draw_pattern
+from humandiff_training.wardrobe.pieces import Piece, Shape, barycentric_operator, fit_shape
 from humandiff_training.wardrobe.rays import Scene, unit
 from humandiff_training.wardrobe.samples import Samples, join, sample_surface, smoothstep
-from humandiff_training.wardrobe.weights import hair_weights, skirt_stretch, skirt_weights, smoothed_weights
+from humandiff_training.wardrobe.sewing import rebound
+from humandiff_training.wardrobe.weights import (
+    hair_weights,
+    hanging,
+    skirt_stretch,
+    skirt_weights,
+    smoothed_weights,
+    stride_moves,
+)
 
 SKIN = 0  # the body's place among a piece's meshes
 # Metres between samples, for some 25 to a Gaussian.
@@ -31,6 +49,9 @@ _FINE_SPACING = 0.001
 _OVERLAP = {"face": 2.35, "hair": 2.2, "hat": 2.1, "glasses": 1.9, "hands": 1.9}
 _DETAIL_OVERLAP = 1.9  # around the eyes and lips, which broad Gaussians would close
 _HEM_WIDTH = 0.015
+_MOST_PANELS = 8
+_SHOULDER_JOINTS = [JOINT[name] for name in ("LeftShoulder", "RightShoulder", "Spine1")]
+_SLIP_LENGTH = 0.2  # metres above the hem; higher up, a skirt moves with the thighs and hides them
 _TUCK = 0.012  # metres of a covered layer that stay, so that no gap opens at a hem
 _DYE_OF_SLOT = {"full": "top", "facial_hair": "hair", "accessory": "hat"}
 
@@ -92,7 +113,8 @@ def cut(part: str, meshes: Sequence[Mesh], samples: Samples, cover_heights: np.n
         vertex_weights = (mesh.binding @ reference_body().weights).clip(0)
         fitted += barycentric_operator(mesh, samples, samples.mesh == index) @ vertex_weights
     on_arm = fitted[:, ARM_JOINTS].sum(1) > 0.5
-    labels = _cluster_sections(part, samples, on_arm, _hem_distances(part, samples, cover_heights, loose))
+    edges = np.minimum(_hem_distances(part, samples, cover_heights, loose), _panel_distances(samples))
+    labels = _cluster_sections(part, samples, on_arm, edges, _pose_moves(part, samples, fitted, loose))
     kept = without_outliers(samples.points, labels)
     samples, shade, fitted, labels = samples[kept], shade[kept], fitted[kept], labels[kept]
     mean = mean_operator(labels, SIZES[part])
@@ -101,17 +123,19 @@ def cut(part: str, meshes: Sequence[Mesh], samples: Samples, cover_heights: np.n
     on_skin = mean @ (samples.mesh == SKIN) > 0.5
     overlaps = np.interp(mean @ samples.importance, (1.5, 3.5), (_OVERLAP.get(part, 2.05), _DETAIL_OVERLAP))
     if part in ("upper", "lower"):
-        weights, stretch = smoothed_weights(points, anatomy().normals[anatomy().nearest(points)], weights)
-        overlaps *= 1 + np.minimum(4 * stretch, 0.4)
+        weights, slopes = smoothed_weights(points, anatomy().normals[anatomy().nearest(points)], weights)
+        overlaps *= 1 + np.minimum(0.09 * slopes, 0.5)
     shape = fit_shape(meshes, samples, labels, overlaps[:, None])
+    if part == "upper":  # an armpit's cloth turns further than its Gaussians do, so they must not be flat
+        shape = _deepened(
+            shape, np.minimum(0.12 * slopes, 0.6) * (weights[:, _SHOULDER_JOINTS].sum(1) > 0.1) * ~on_skin
+        )
     if part in ("hair", "hat", "beard", "glasses"):
-        weights = hair_weights(points if part == "hair" else np.full_like(points, np.inf))
+        weights = hair_weights(points, hangs=part == "hair")
     elif loose:
         weights = np.where(on_skin[:, None], weights, skirt_weights(points, weights))
         # Skinning cannot stretch a Gaussian, so those that a stride pulls apart are deep enough to bridge the gap.
-        widths = shape.on(reference_body().vertices)[1][:, :3].sum(1) / 2
-        bridged = np.minimum(0.7 * skirt_stretch(points), 0.9) * widths * ~on_skin
-        shape = replace(shape, thickness=np.maximum(shape.thickness, bridged).astype(np.float32))
+        shape = _deepened(shape, np.minimum(1.5 * skirt_stretch(points), 0.9) * ~on_skin)
     dye = np.zeros(SIZES[part], np.uint8)
     dye[labels] = samples.dye
     covered = np.isfinite(cover_heights)
@@ -129,9 +153,21 @@ def cut(part: str, meshes: Sequence[Mesh], samples: Samples, cover_heights: np.n
     return Cut(piece, samples, labels, shade)
 
 
+def _deepened(shape: Shape, shares: np.ndarray) -> Shape:
+    """Each Gaussian at least `shares` [G] as thick as it is wide."""
+    widths = shape.on(reference_body().vertices)[1][:, :3].sum(1) / 2
+    return replace(shape, thickness=np.maximum(shape.thickness, shares * widths).astype(np.float32))
+
+
 def _worn_mesh(asset: Asset) -> Mesh:
-    """Socks are cut down to the ankle, where they suit shorts and dresses too."""
-    mesh = read_mesh(asset.folder)
+    """Coats and skirts lose cloth that their Gaussians cannot cover. Socks stop at the ankle, to suit shorts too."""
+    mesh = asset.mesh()
+    if asset.is_a("coat"):
+        return hemmed(mesh, max(mesh.vertices()[:, 2].min(), anatomy().knee + 0.07), flare=0.14)
+    if asset.is_skirted:
+        return taken_in(mesh)
+    if asset.slot == "hair":  # its lengths follow the shape of the back that they lie on
+        return rebound(mesh, trunk_skin(), hanging(mesh.vertices()))
     if "socks" not in asset.description:
         return mesh
     low = mesh.vertices()[mesh.faces, 2].min(1) < anatomy().ankle + 0.02
@@ -151,8 +187,13 @@ def _garment_samples(part: str, asset: Asset, meshes: Sequence[Mesh], index: int
     if asset.is_two_garments:
         samples.dye[_component_heights(mesh)[samples.faces] < anatomy().waist] = DYES.index("bottom")
     garments = [samples[samples.dye == dye] for dye in np.unique(samples.dye)]
+    arm_weights = (mesh.binding @ reference_body().weights)[:, ARM_JOINTS].sum(1)
     for garment in garments:
+        if asset.sew and len(tones := np.unique(garment.albedo[:, 0])) <= _MOST_PANELS:
+            garment.panel = np.searchsorted(tones, garment.albedo[:, 0])
         bleach(garment, asset.has_accents)
+        if item := asset.items().get(DYES[garment.dye[0]]):
+            draw_pattern(garment, item, (garment.barycentrics * arm_weights[mesh.faces[garment.faces]]).sum(1) > 0.5)
     samples = join(garments)
     if asset.slot == "full":
         samples = samples[(samples.points[:, 2] < anatomy().hip + 0.04) == (part == "lower")]
@@ -207,6 +248,11 @@ def _uncovered(samples: Samples, cover: Scene, patch_dye: int | None = None) -> 
     if patch_dye is not None:
         opening = depths_inside(samples.points, ~covered, 0.012) >= 0.012
         sliver = depths_inside(samples.points, ~opening, 0.035) >= 0.035
+        armpit = armpit_distances(samples.points)
+        if (rim := covered[(armpit > 0.08) & (armpit < 0.11)]).any() and rim.mean() > 0.8:
+            # A sleeve is too short for a raised arm, so the skin beneath it stays, as more cloth.
+            sliver |= (armpit < 0.09) & (covered | (armpit < 0.07))
+            depths[armpit < 0.07] = 0
         samples.dye[sliver], samples.albedo[sliver] = patch_dye, 1.0
     return samples[depths <= _TUCK]
 
@@ -219,7 +265,8 @@ def _with_slip(skin: Samples, skirt: Scene, dye: int) -> Samples:
     slip = (depths > 0.02) | (skin.points[:, 2] > body.crotch - 0.03)
     skin.dye[slip], skin.albedo[slip], skin.importance[slip] = dye, 1.0, 0.8
     skin.shifts = -0.01 * skin.normals * smoothstep(0, 0.04, depths)[:, None]
-    return skin
+    top = max(skin.points[under, 2].min() + _SLIP_LENGTH, body.knee + 0.06)
+    return skin[(skin.points[:, 2] < top) | (depths < 0.02)]
 
 
 def _dye_undershirt(skin: Samples) -> None:
@@ -279,7 +326,31 @@ def _hem_distances(part: str, samples: Samples, cover_heights: np.ndarray, loose
     return np.minimum(distances, KDTree(hems).query(samples.points, distance_upper_bound=_HEM_WIDTH)[0])
 
 
-def _cluster_sections(part: str, samples: Samples, on_arm: np.ndarray, hem_distances: np.ndarray) -> np.ndarray:
+def _panel_distances(samples: Samples) -> np.ndarray:
+    """How far each sample is from where a pattern changes colour, up to _HEM_WIDTH."""
+    distances = np.full(len(samples), _HEM_WIDTH)
+    cloth = np.flatnonzero(samples.mesh == samples.mesh.max())
+    if samples.panel.any():
+        panels, points = samples.panel[cloth], samples.points[cloth]
+        distances[cloth] = sum(depths_inside(points, panels == panel, _HEM_WIDTH) for panel in np.unique(panels))
+    return distances
+
+
+def _pose_moves(part: str, samples: Samples, weights: np.ndarray, loose: bool) -> np.ndarray:  # [S, K], metres
+    """Roughly how far deep poses carry each sample: sitting, kneeling, raising an arm and taking a long step."""
+    if part not in ("upper", "lower"):
+        return np.zeros((len(samples), 0))
+    draped = (samples.mesh != SKIN) & loose
+    weights = np.where(draped[:, None], skirt_weights(samples.points, weights), weights)
+    shins = weights[:, [JOINT[f"{side}{name}"] for side in ("Left", "Right") for name in ("Leg", "Foot")]].sum(1)
+    legs = shins + weights[:, [JOINT["LeftUpLeg"], JOINT["RightUpLeg"]]].sum(1)
+    arms = weights[:, ARM_JOINTS].sum(1)
+    return np.column_stack([0.16 * legs, 0.08 * shins, 0.12 * arms, stride_moves(samples.points) * draped])
+
+
+def _cluster_sections(
+    part: str, samples: Samples, on_arm: np.ndarray, hem_distances: np.ndarray, pose_moves: np.ndarray
+) -> np.ndarray:
     sides = np.where(samples.points[:, 0] > 0, "left", "right")
     sections = {"upper": np.where(on_arm, sides, "trunk")}.get(part, sides)
     labels, first = np.empty(len(samples), int), 0
@@ -292,8 +363,9 @@ def _cluster_sections(part: str, samples: Samples, on_arm: np.ndarray, hem_dista
         tints = np.column_stack([members.albedo.mean(1), members.dye_strength])
         features = np.column_stack([members.points + members.shifts, facing * size * members.normals, size * tints])
         features = np.column_stack([features, 1.3 * hem_distances[chosen]])  # clusters lie along a hem, not across
+        features = np.column_stack([features, pose_moves[chosen]])  # and are narrower where a pose pulls them apart
         importance = members.importance * np.where(hem_distances[chosen] < _HEM_WIDTH, 2.5, 1)
-        groups = members.dye + len(DYES) * (members.mesh == SKIN) * (part != "hair")
+        groups = members.dye + len(DYES) * ((members.mesh == SKIN) * (part != "hair") + 2 * members.panel)
         labels[chosen] = first + cluster(features, importance, groups, count)
         first += count
     return labels

@@ -95,7 +95,7 @@ class Workshop:
         parts = {}
         for part in PARTS:
             piece = pieces.get(part) or self._absent(part)
-            means, spreads = piece.shape.on(vertices)
+            means, spreads = piece.on(vertices)
             skin_joints, skin_weights = _strongest_weights(piece)
             if part == "face":
                 piece = replace(piece, albedo=piece.albedo * np.prod([self._paints[a.name] for a in person.paints], 0))
