@@ -45,6 +45,8 @@ class Look:
     def split(self) -> str:
         """Fixed by the garments, their colours and the hairstyle, so a held-out combination is never trained on."""
         garments = [self.items[slot] for slot in ("top", "bottom") if slot in self.items]
+        if garments[0].kind == "suit jacket" and garments[0].colour == garments[-1].colour:
+            return "train"  # suits come in few combinations: holding one out would teach that it is never worn
         combination = ",".join([*(f"{item.colour} {item.kind}" for item in garments), self.items["hair"].kind])
         return _SPLIT_OF_BUCKET[zlib.crc32(combination.encode()) % len(_SPLIT_OF_BUCKET)]
 
@@ -56,14 +58,14 @@ class Look:
         names |= {"beard": names["hair"], "glasses": ""}
         return replace(self, items={slot: replace(item, colour=names[slot]) for slot, item in self.items.items()})
 
-    def palette(self, rng: random.Random) -> list[Rgb]:
-        """An sRGB colour for each of DYES. A dye that nothing takes is grey."""
+    def palette(self, rng: random.Random, shades: Mapping[str, colours.Colour] | None = None) -> list[Rgb]:
+        """An sRGB colour for each of DYES, or its entry in `shades`. A dye that nothing takes is grey."""
         palette: dict[str, Rgb] = dict.fromkeys(DYES, (0.5, 0.5, 0.5))
-        shades: dict[colours.Colour, Rgb] = {}  # one name is one cloth, so that a suit's halves match
+        cloths: dict[colours.Colour, Rgb] = {}  # one name is one cloth, so that a suit's halves match
         for dye in DYES[1:]:
             if dye in self.items and (self.items[dye].kind != BALD or "beard" in self.items):
-                colour = colours.colours_of(dye)[self.items[dye].colour]
-                palette[dye] = shades.setdefault(colour, _vary(colour.rgb, 0.045, rng))
+                colour = (shades or {}).get(dye) or colours.colours_of(dye)[self.items[dye].colour]
+                palette[dye] = cloths.setdefault(colour, _vary(colour.rgb, 0.045, rng))
         tones = [colour.rgb for colour in colours.SKIN.values()]
         lighter = min(int(self.skin_tone * (len(tones) - 1)), len(tones) - 2)
         share = self.skin_tone * (len(tones) - 1) - lighter
