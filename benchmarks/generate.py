@@ -57,13 +57,19 @@ def time_python(model: str | None, device: str) -> None:
 
     generator = humandiff.load(model, device)
     generator.generate("a man")
-    for seconds in (1, 4, 10, 60):
+    kept = generator.generate("a woman dances")
+    cases = {f"{seconds} s": {"seconds": seconds} for seconds in (1, 4, 10, 60, 600)}
+    cases |= {"a loop": {"loop": True}, "a kept look": {"look": kept}, "a kept motion": {"motion": kept}}
+    cases |= {f"a crowd of {count}": {"count": count} for count in (20, 200)}
+    for label, options in cases.items():
         times = []
         for seed, prompt in enumerate(PROMPTS):
             start = time.perf_counter()
-            generator.generate(prompt, seed=seed, seconds=seconds)
+            generator.generate(prompt, seed=seed, **options)
             times.append(time.perf_counter() - start)
-        print(f"{f'warm: generate {seconds} s':<52}{median(times):7.2f} s   (slowest {max(times):.2f})")
+            if times[0] > 5:
+                break
+        print(f"{f'warm: {label}':<52}{median(times):7.2f} s   (slowest {max(times):.2f})")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from example_takes import positions_of, take_of
 from figures import rest_joints
 from humandiff.rigged.footlock import detect_contacts, sole_points
 from humandiff.rigged.motion_features import AXES, CONTACTS, HEIGHT, VELOCITY, YAW_RATE, decode, encode
-from humandiff.rigged.motion_sampling import features_to_motion
+from humandiff.rigged.placing import features_to_motion
 from humandiff.rigged.poses import ANKLES, KNEES, TOES, Poses, rotate, yaw_matrices
 from humandiff_training.evaluation.motion_measures import measure
 

@@ -57,13 +57,25 @@ def test_walking_goes_on_for_the_whole_clip_without_skating(generator, seconds):
     assert lowest.min() > -0.03 and lowest.median().abs() < 0.015
 
 
-PAUSES = pytest.mark.xfail(reason="a known fault of the bundled weights: see docs/evaluation.md")
+def test_walking_never_pauses(generator):
+    for clip in generator.generate("a woman walks forward", seconds=10, count=8):
+        hips = clip.joint_positions[:, 0, :2]
+        assert (hips[30:] - hips[15:-15]).norm(dim=1).min() > 0.2
 
 
-@pytest.mark.parametrize("seconds", [1, 4, pytest.param(10, marks=PAUSES)])
-def test_walking_never_pauses(generator, seconds):
-    hips = generator.generate("a woman walks forward", seed=1, seconds=seconds).joint_positions[:, 0, :2]
-    assert (hips[15:] - hips[:-15]).norm(dim=1).min() > 0.2
+def test_another_frame_rate_shows_the_same_motion(generator):
+    fast, plain = (generator.generate("a man runs", seconds=1, fps=fps).joint_positions for fps in (60, 30))
+    torch.testing.assert_close(fast[::2], plain, atol=2e-3, rtol=0)
+
+
+def test_a_sitter_stays_at_chair_height_whatever_their_size(generator):
+    for person in ("a short woman", "a tall man"):
+        joints = generator.generate(f"{person} sits on a chair", seconds=6).joint_positions
+        assert (joints[:, JOINT["LeftUpLeg"], 2] - 0.09 - 0.45).abs().max() < 0.03
+
+
+def test_what_cannot_be_honoured_is_named(generator):
+    assert generator.unknown_words("a Panda with wings walks slowly in a navy jumper") == ["Panda", "wings"]
 
 
 @pytest.mark.parametrize("prompt", ["a man", "jumping", "a lady with a blonde bob in a yellow blouse"])

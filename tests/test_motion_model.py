@@ -1,107 +1,88 @@
-"""A tiny motion denoiser, trained on the example motions with real CLIP features, and sampled."""
+"""What the motion denoiser is taught, on the example motions."""
 
 import pytest
 import torch
 
-from example_takes import example_takes, positions_of, take_of
+from example_takes import example_takes, take_of
 from figures import rest_joints
 from humandiff.diffusion import SamplingSettings
 from humandiff.errors import HumanDiffError
 from humandiff.rigged.footlock import sole_points
-from humandiff.rigged.motion_denoiser import MotionSettings
-from humandiff.rigged.motion_features import decode
-from humandiff.rigged.motion_sampling import generate_motion, window_count
-from humandiff.skeleton import JOINT
-from humandiff.text import TextEncoder
-from humandiff_training.caption_bank import CaptionBank
-from humandiff_training.evaluation.motion_measures import measure
+from humandiff.rigged.motion_denoiser import MotionDenoiser, MotionSettings
+from humandiff.rigged.motion_features import VELOCITY, decode
+from humandiff.rigged.motion_sampling import MotionSampler
 from humandiff_training.rigged.motion_task import MotionTask
+from humandiff_training.rigged.motion_windows import MotionWindows
+from humandiff_training.rigged.plans import PlanBasis
 from humandiff_training.trainer import TrainerSettings, train
 
-CAPTIONS = {"walk": "a man walks", "wave": "a man waves"}
-SAMPLING = SamplingSettings(steps=6, guidance=1.0)
+SETTINGS = MotionSettings(width=64, depth=1, plan_size=8)
 
 
 @pytest.fixture(scope="module")
-def encoder():
-    return TextEncoder()
-
-
-def make_task(encoder, window=32):
-    takes = example_takes()
-    indices = torch.tensor([list(takes).index(take_of(action)) for action in CAPTIONS])
-    settings = MotionSettings(width=64, depth=1, window=window)
-    return MotionTask(takes, indices, CaptionBank(list(CAPTIONS.values()), encoder), settings, encoder.device)
+def windows():
+    return MotionWindows(example_takes(), "train", SETTINGS.window, "cpu")
 
 
 @pytest.fixture(scope="module")
-def network(encoder, tmp_path_factory):
-    settings = TrainerSettings(steps=400, batch_size=16, learning_rate=5e-3, warmup_steps=10)
-    return train(make_task(encoder), settings, tmp_path_factory.mktemp("run"), torch.device("cpu"))
+def basis(windows):
+    return PlanBasis.fit(windows, SETTINGS.plan_size)
 
 
-@pytest.fixture
-def generate(network, encoder):
-    def run(action, seconds=4.0, fps=30.0, seed=0, on_step=None):
-        text, generator = encoder.encode(CAPTIONS[action]), torch.Generator().manual_seed(seed)
-        return generate_motion(network, text, rest_joints(), seconds, fps, generator, SAMPLING, on_step)
-
-    return run
+def index_of(action):
+    return next(i for i, take in enumerate(example_takes()) if (take.action, take.split) == (action, "train"))
 
 
-def test_the_text_chooses_the_action_and_it_lasts_over_many_windows(generate):
-    walk, wave = positions_of(generate("walk", 10)), positions_of(generate("wave", 10))
-    assert walk[0, 0, :2].abs().max() < 1e-6
-    assert (walk[30:, 0, 1] - walk[:-30, 0, 1]).max() < -0.5
-    assert measure(walk).lowest_joint > 0
-    assert wave[:, 0, :2].abs().max() < 0.1
-    assert (wave[:, JOINT["RightHand"], 2] > wave[:, JOINT["Spine1"], 2]).all()
-
-
-def test_windows_join_without_a_jump(generate):
-    steps = positions_of(generate("walk", 10)).diff(dim=0).norm(dim=-1)
-    assert steps.max() < 1.5 * positions_of(take_of("walk").motion).diff(dim=0).norm(dim=-1).max()
-
-
-def test_a_seed_fixes_the_take(generate):
-    assert torch.equal(generate("walk").rotations, generate("walk").rotations)
-    assert not torch.allclose(generate("walk").rotations, generate("walk", seed=1).rotations, atol=0.01)
-
-
-@pytest.mark.parametrize(("seconds", "fps", "frames"), [(0.01, 30, 1), (32 / 30, 30, 32), (1.1, 30, 33), (3, 24, 72)])
-def test_length_and_progress(generate, network, seconds, fps, frames):
-    calls = []
-    assert len(generate("walk", seconds, fps, on_step=lambda: calls.append(1))) == frames
-    assert len(calls) == window_count(network, seconds, fps) * SAMPLING.steps
-
-
-def test_another_frame_rate_shows_the_same_motion(generate):
-    torch.testing.assert_close(positions_of(generate("walk", fps=60))[::2], positions_of(generate("walk")))
-
-
-def test_the_losses_watch_the_real_soles(encoder):
+def test_the_losses_watch_the_real_soles(windows):
     features = take_of("wave").features[:1]
     soles = sole_points(decode(features, rest_joints())[0], rest_joints())[0].flatten(0, 1)
-    watched = make_task(encoder).watched_points(features[None])[0, 0].T[:4]
-    torch.testing.assert_close(watched[:, :2], soles[:, :2])
+    torch.testing.assert_close(windows.points(features[None])[0, 0].T[:4, :2], soles[:, :2])
 
 
-def test_windows_stay_inside_their_take(encoder):
-    task, generator = make_task(encoder, window=128), torch.Generator().manual_seed(0)
-    captions = torch.arange(400) % 2
-    speeds = -task.draw_windows(captions, torch.ones(400, dtype=torch.bool), generator)[..., 1]
-    assert speeds[captions == 0].min() > 0.02
-    assert speeds[captions == 1].abs().max() < 0.002
+def test_windows_stay_inside_their_take(windows):
+    takes = torch.tensor([index_of("walk"), index_of("wave")]).repeat(100)
+    speeds = -windows.draw(takes, True, torch.Generator().manual_seed(0))[..., 1]
+    assert speeds[::2].min() > 0.015 and speeds[1::2].abs().max() < 0.002
 
 
-def test_an_impossible_window_is_refused(encoder):
+def test_held_out_takes_are_never_drawn(windows):
+    drawn = windows.draw_takes(2000, torch.Generator().manual_seed(0)).unique().tolist()
+    assert {example_takes()[index].split for index in drawn} == {"train"}
+
+
+def test_plans_of_one_take_are_nearer_to_each_other_than_to_another_action(windows, basis):
+    walks, waves = basis.openings(windows, torch.tensor([index_of("walk"), index_of("wave")]))
+    assert 2 * max(torch.pdist(walks).max(), torch.pdist(waves).max()) < torch.cdist(walks, waves).min()
+
+
+def test_a_new_action_follows_its_known_frames_without_a_jump(windows, basis):
+    features, _, opens, known = MotionTask(windows, basis, SETTINGS).draw(300, torch.Generator().manual_seed(0))
+    speeds = features[..., VELOCITY].norm(dim=-1)
+    assert known[opens, 0].all() and not known[opens, -1].any() and (known[:, 0] & known[:, -1]).any()
+    assert (speeds[opens, 0] - speeds[opens, -1]).abs().max() > 0.02
+    steps = windows.points(features).diff(dim=1).norm(dim=2)
+    assert steps[opens].max() < 1.5 * steps[~known.any(1)].max()
+
+
+@pytest.mark.parametrize(("lengths", "cued"), [([8], False), ([128], False), ([129], False), ([120, 300, 15], True)])
+def test_length_and_progress(lengths, cued):
+    calls = []
+    sampler = MotionSampler(MotionDenoiser(**vars(SETTINGS)), SamplingSettings(steps=2), lambda: calls.append(1))
+    cue = take_of("wave").features[None, : sampler.cue_frames] if cued else None
+    features = sampler.perform(torch.zeros(1, len(lengths), 8), lengths, [torch.Generator()], cue)
+    assert features.shape[1] == sum(lengths) + cued * sampler.cue_frames
+    assert len(calls) == sampler.step_count(lengths, cued)
+
+
+def test_an_impossible_window_is_refused():
     with pytest.raises(HumanDiffError, match="multiple of 16"):
-        make_task(encoder, window=1000)
+        MotionWindows(example_takes(), "train", 1000, "cpu")
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_training_and_sampling_on_cuda(tmp_path):
-    encoder = TextEncoder(device="cuda")
-    network = train(make_task(encoder), TrainerSettings(steps=5, batch_size=8), tmp_path, encoder.device)
-    motion = generate_motion(network, encoder.encode("walks"), rest_joints().cuda(), 3, 30, torch.Generator(), SAMPLING)
-    assert positions_of(motion).isfinite().all()
+    windows = MotionWindows(example_takes(), "train", SETTINGS.window, "cuda")
+    task = MotionTask(windows, PlanBasis.fit(windows, SETTINGS.plan_size), SETTINGS)
+    network = train(task, TrainerSettings(steps=5, batch_size=8), tmp_path, torch.device("cuda"))
+    plans = torch.zeros(1, 1, 8, device="cuda")
+    assert MotionSampler(network, SamplingSettings()).perform(plans, [200], [torch.Generator()]).isfinite().all()

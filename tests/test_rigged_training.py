@@ -23,10 +23,10 @@ def test_held_out_figures_survive_the_codec(run):
     assert json.loads((run / "codec/check.json").read_text())["mean_psnr"] > 30
 
 
-@pytest.mark.parametrize("stage", ["look", "motion"])
+@pytest.mark.parametrize("stage", ["motion", "look", "plan"])
 def test_losses_fall_and_previews_are_written(run, stage):
     records = [json.loads(line) for line in (run / stage / "log.jsonl").read_text().splitlines()]
-    names = [name for name in records[0] if name not in ("step", "seconds")]
+    names = [name for name in records[0] if name not in ("step", "seconds", "learning_rate")]
     first, last = (sum(record[name] for name in names) for record in (records[0], records[-1]))
     assert last < 0.75 * first and len(list((run / stage).glob("preview_*.png"))) == 2
 
@@ -59,7 +59,7 @@ def test_a_settings_file_changes_its_preset(tmp_path):
     config = read_config(str(path))
     assert (config.look_training.steps, config.look_training.learning_rate) == (7, 1.0)
     assert config.motion == PRESETS["rigged-tiny"].motion
-    for text, message in (("[look]\nwidht = 64", "look.widht is not a setting"), ("look_captions = 0", "positive")):
+    for text, message in (("[look]\nwidht = 64", "look.widht is not a setting"), ("captions = 0", "positive")):
         path.write_text(text)
         with pytest.raises(HumanDiffError, match=message):
             read_config(str(path))

@@ -4,18 +4,25 @@ Time runs from 0 (clean) to 1 (pure noise) on the cosine schedule, and denoisers
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol, Self, TypeVar
 
 import torch
 from torch import Tensor
 
-from humandiff.text import TextFeatures
-
-# (noisy [B, ...], times [B], text) -> predicted x0 [B, ...]
-Denoiser = Callable[[Tensor, Tensor, TextFeatures], Tensor]
-
 _FIRST_TIME = 0.995  # short of 1, where the log signal-to-noise ratio is not finite
+
+
+class Condition(Protocol):
+    @property
+    def device(self) -> torch.device: ...
+
+    def with_null(self) -> Self:
+        """This batch followed by as many null conditions."""
+
+
+C = TypeVar("C", bound=Condition)
 
 
 @dataclass(frozen=True)
@@ -35,26 +42,31 @@ def add_noise(clean: Tensor, generator: torch.Generator, skew: float = 1.0) -> t
     return angles.cos() * clean + angles.sin() * noise, times
 
 
+def draw_noise(generators: Sequence[torch.Generator], *shape: int) -> Tensor:  # [generators, *shape]
+    """Each sample from its own generator, so that a seed gives the same in a batch as alone."""
+    return torch.stack([torch.randn(shape, generator=generator) for generator in generators])
+
+
 @torch.no_grad()
 def sample(
-    denoiser: Denoiser,
+    denoiser: Callable[[Tensor, Tensor, C], Tensor],  # (noisy [B, ...], times [B], condition) -> x0
     noise: Tensor,  # [B, ...]; draw it on the CPU, so that a seed means the same on every device
-    text: TextFeatures,
+    condition: C,
     settings: SamplingSettings,
     on_step: Callable[[], None] | None = None,
 ) -> Tensor:
     """DPM-Solver++(2M) with classifier-free guidance. A guided step calls `denoiser` with the batch doubled."""
-    x = noise.to(text.tokens.device)
-    text_and_null = text.with_null()
+    x = noise.to(condition.device)
+    and_null = condition.with_null()
     times = [_FIRST_TIME * (1 - (step / settings.steps) ** settings.skew) for step in range(settings.steps)]
     previous_x0, previous_stride = None, 0.0
     for step, time in enumerate(times):
         if settings.guidance != 1 and time > settings.guide_until:
             both = torch.cat([x, x])
-            conditional, null = denoiser(both, both.new_full((len(both),), time), text_and_null).chunk(2)
+            conditional, null = denoiser(both, both.new_full((len(both),), time), and_null).chunk(2)
             x0 = null + settings.guidance * (conditional - null)
         else:
-            x0 = denoiser(x, x.new_full((len(x),), time), text)
+            x0 = denoiser(x, x.new_full((len(x),), time), condition)
         if on_step is not None:
             on_step()
         if step + 1 == len(times):

@@ -1,25 +1,29 @@
 """From a prompt to a clip."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from pathlib import Path
+from typing import Unpack, overload
 
 import torch
 
+from humandiff import lexicon
 from humandiff.clip import Clip
 from humandiff.devices import find_device
 from humandiff.errors import HumanDiffError
 from humandiff.model_folder import open_model
-from humandiff.request import HIGHEST_FPS, LONGEST_SECONDS, check_request
+from humandiff.request import HIGHEST_FPS, LARGEST_SEED, LONGEST_SECONDS, SHORTEST_SECONDS, check_request
 from humandiff.rigged import model as rigged
+from humandiff.rigged.brief import RiggedOptions, write_brief
+from humandiff.rigged.directing import direct
 from humandiff.text import TextEncoder
 from humandiff.unet4d import model as unet4d
 
 MODELS = ("rigged",)
 _BUNDLED = Path(__file__).parent / "weights"
-_SECONDS, _FPS = 4.0, 30.0
 _INTERPOLATION = 8  # the paper's W
 Model = rigged.RiggedModel | unet4d.UNet4DModel
+Progress = Callable[[float], None]
 _ARCHITECTURES: dict[str, type[Model]] = {
     rigged.ARCHITECTURE: rigged.RiggedModel,
     unet4d.ARCHITECTURE: unet4d.UNet4DModel,
@@ -27,8 +31,9 @@ _ARCHITECTURES: dict[str, type[Model]] = {
 
 
 class Generator:
-    def __init__(self, name: str, model: Model, encoder: TextEncoder) -> None:
+    def __init__(self, name: str, model: Model, encoder: TextEncoder, words: Sequence[str] | None = None) -> None:
         self.name, self.model, self.encoder = name, model, encoder
+        self._words = words
 
     @property
     def stores_frames(self) -> bool:
@@ -41,38 +46,94 @@ class Generator:
             return self.model.network.frames / self.model.fps
         return LONGEST_SECONDS
 
-    @torch.no_grad()
+    def unknown_words(self, prompt: str) -> list[str]:
+        """What the model has not learnt and cannot honour, as it was typed. Empty for a model with no word list."""
+        return [] if self._words is None else lexicon.unknown_words(prompt, self._words)
+
+    @overload
+    def generate(
+        self,
+        prompt: str,
+        seed: int = ...,
+        seconds: float | None = ...,
+        fps: float | None = ...,
+        on_progress: Progress | None = ...,
+        interpolation: int | None = ...,
+        *,
+        count: None = ...,
+        **options: Unpack[RiggedOptions],
+    ) -> Clip: ...
+
+    @overload
+    def generate(
+        self,
+        prompt: str,
+        seed: int = ...,
+        seconds: float | None = ...,
+        fps: float | None = ...,
+        on_progress: Progress | None = ...,
+        interpolation: int | None = ...,
+        *,
+        count: int,
+        **options: Unpack[RiggedOptions],
+    ) -> list[Clip]: ...
+
     def generate(
         self,
         prompt: str,
         seed: int = 0,
-        seconds: float | None = None,  # 4, or all that a model of stored frames makes
-        fps: float | None = None,  # 30, or as `interpolation` gives
-        on_progress: Callable[[float], None] | None = None,  # gets 0..1 after each step, and aborts by raising
+        seconds: float | None = None,  # 4 for each action; or all of a kept motion, or of a model's stored frames
+        fps: float | None = None,  # 30; or a kept clip's, or as `interpolation` gives
+        on_progress: Progress | None = None,  # gets 0..1 after each step, and aborts by raising
         interpolation: int | None = None,  # Eq. 10's W, for a model of stored frames: 8. It overrides `fps`
-    ) -> Clip:
-        """The clip's tensors are on the CPU, wherever the networks ran."""
-        if seconds is None:
-            seconds = self.longest_seconds if self.stores_frames else _SECONDS
-        check_request(prompt, seed, seconds, _FPS if fps is None else fps)
-        seed, on_progress = int(seed), on_progress or (lambda _: None)
-        if isinstance(self.model, rigged.RiggedModel):
-            if interpolation is not None:
+        *,
+        count: int | None = None,  # a list of clips, for the seeds from `seed` on
+        **options: Unpack[RiggedOptions],
+    ) -> Clip | list[Clip]:
+        """A clip's tensors are on the CPU, wherever the networks ran."""
+        people = 1 if count is None else count
+        check_request(
+            prompt, seed, SHORTEST_SECONDS if seconds is None else seconds, 30 if fps is None else fps, people
+        )
+        seeds = [(int(seed) + person) % (LARGEST_SEED + 1) for person in range(people)]
+        on_progress = on_progress or (lambda _: None)
+        with torch.no_grad():
+            if isinstance(self.model, unet4d.UNet4DModel):
+                if given := [name for name, value in options.items() if value is not None and value is not False]:
+                    raise HumanDiffError(f"The model {self.name} stores frames. Use a rigged model for {given[0]}.")
+                clips = self._stored_frames(self.model, prompt, seeds, seconds, fps, on_progress, interpolation)
+            elif interpolation is not None:
                 raise HumanDiffError(f"The model {self.name} is rigged, and interpolates nothing. Give a frame rate.")
-            fps = float(fps or _FPS)
-            canonical, skinning = self.model.sample(self.encoder.encode(prompt), seed, seconds, fps, on_progress)
-            return Clip(canonical, skinning, fps, prompt, {"look": seed, "motion": seed}, self.name)
+            else:
+                brief = write_brief(prompt, seconds, fps, self.model.codec, **options)
+                check_request(prompt, seed, brief.seconds, brief.shot.fps, people)
+                clips = list(direct(self.model, self.encoder, self.name, brief, seeds, on_progress))
+        return clips[0] if count is None else clips
 
+    def _stored_frames(
+        self,
+        model: unet4d.UNet4DModel,
+        prompt: str,
+        seeds: Sequence[int],
+        seconds: float | None,
+        fps: float | None,
+        on_progress: Progress,
+        interpolation: int | None,
+    ) -> list[Clip]:
+        seconds = self.longest_seconds if seconds is None else seconds
         if seconds > self.longest_seconds + 1e-4:
             raise HumanDiffError(
                 f"The model {self.name} makes clips of {self.longest_seconds:g} seconds, not {seconds:g}. "
                 "Ask for that duration or less."
             )
         if interpolation is not None or fps is None:
-            fps = _interpolated_fps(self.model.fps, _INTERPOLATION if interpolation is None else interpolation)
-        canonical, frames = self.model.sample(self.encoder.encode(prompt), seed, on_progress)
-        frames = frames.interpolated(fps / self.model.fps).first(max(round(seconds * fps), 1))
-        return Clip(canonical, frames, float(fps), prompt, {"look": seed, "motion": seed}, self.name)
+            fps = _interpolated_fps(model.fps, _INTERPOLATION if interpolation is None else interpolation)
+        text, clips = self.encoder.encode(prompt), list[Clip]()
+        for seed in seeds:
+            canonical, frames = model.sample(text, seed, lambda share: on_progress((len(clips) + share) / len(seeds)))
+            frames = frames.interpolated(fps / model.fps).first(max(round(seconds * fps), 1))
+            clips.append(Clip(canonical, frames, float(fps), prompt, {"look": seed, "motion": seed}, self.name))
+        return clips
 
 
 def _interpolated_fps(stored_fps: float, interpolation: int) -> float:
@@ -92,5 +153,6 @@ def load(model: str | Path | None = None, device: str | torch.device = "cpu") ->
         if settings["architecture"] not in _ARCHITECTURES:
             raise HumanDiffError(f"{folder} holds a {settings['architecture']!r} model. Upgrade humandiff to use it.")
         name, repository = settings["name"], settings["text_encoder"]
+        words = tuple(settings["words"]) if "words" in settings else None
         restored = _ARCHITECTURES[settings["architecture"]].restore(settings, weights, device)
-    return Generator(name, restored, TextEncoder(repository, device))
+    return Generator(name, restored, TextEncoder(repository, device), words)

@@ -6,11 +6,13 @@ from humandiff.errors import HumanDiffError
 
 LONGEST_PROMPT = 2000  # characters
 SHORTEST_SECONDS, LONGEST_SECONDS = 0.1, 600.0
+SHORTEST_ACTION = 0.5  # seconds, of a loop or of each action in a sequence
 LOWEST_FPS, HIGHEST_FPS = 1.0, 240.0
 LARGEST_SEED = 2**32 - 1
+LARGEST_COUNT, MOST_FRAMES = 1000, 1_000_000  # people, and their frames together
 
 
-def check_request(prompt: str, seed: int, seconds: float, fps: float) -> None:
+def check_request(prompt: str, seed: int, seconds: float, fps: float, count: int = 1) -> None:
     if not any(character.isalnum() for character in prompt):
         raise HumanDiffError('The prompt has no words. Describe a person, such as "a woman in a red dress waves".')
     if len(prompt) > LONGEST_PROMPT:
@@ -25,3 +27,9 @@ def check_request(prompt: str, seed: int, seconds: float, fps: float) -> None:
         )
     if not LOWEST_FPS <= fps <= HIGHEST_FPS:
         raise HumanDiffError(f"The frame rate cannot be {fps:g}. Choose one from {LOWEST_FPS:g} to {HIGHEST_FPS:g}.")
+    if not isinstance(count, Integral) or not 1 <= count <= LARGEST_COUNT:
+        raise HumanDiffError(f"The count cannot be {count}. Choose a whole number from 1 to {LARGEST_COUNT:,}.")
+    if count * seconds * fps > MOST_FRAMES:
+        raise HumanDiffError(
+            f"{count} people for {seconds:g} seconds are over {MOST_FRAMES:,} frames. Ask for fewer, or a shorter clip."
+        )

@@ -30,6 +30,10 @@ class TextFeatures:
     tokens: Tensor  # [B, L, C]
     mask: Tensor  # [B, L], True at real tokens
 
+    @property
+    def device(self) -> torch.device:
+        return self.tokens.device
+
     def dropped(self, drop: Tensor) -> "TextFeatures":  # drop: [B], bool
         """The null condition, where `drop` is set: only the start token, which is the same for every text."""
         is_start = torch.arange(self.mask.shape[1], device=self.mask.device) == 0
@@ -83,10 +87,16 @@ class TextEncoder:
         """Token ids, without the start and end tokens."""
         return [encoding.ids for encoding in self._tokenizer.encode_batch(list(texts), add_special_tokens=False)]
 
+    def pieces(self, texts: Sequence[str]) -> list[list[list[int]]]:
+        """Each text's ids, in runs that fit CLIP's context. Their features, one after another, are the text's."""
+        return [
+            [ids[start : start + _CONTEXT] for start in range(0, max(len(ids), 1), _CONTEXT)]
+            for ids in self.tokenize(texts)
+        ]
+
     def encode(self, text: str) -> TextFeatures:
-        """A batch of one. A text longer than CLIP's context is read in pieces, whose tokens follow one another."""
-        (ids,) = self.tokenize([text])
-        pieces = self.encode_ids([ids[start : start + _CONTEXT] for start in range(0, max(len(ids), 1), _CONTEXT)])
+        """A batch of one."""
+        pieces = self.encode_ids(self.pieces([text])[0])
         tokens = pieces.tokens[pieces.mask][None]
         return TextFeatures(tokens, torch.ones(tokens.shape[:2], dtype=torch.bool, device=self.device))
 

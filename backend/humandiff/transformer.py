@@ -1,4 +1,4 @@
-"""The trunk of both `rigged` denoisers: a transformer that attends to CLIP's token features."""
+"""The trunk of the `rigged` denoisers."""
 
 import math
 
@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from humandiff.text import TextFeatures
-
 _HEAD_WIDTH = 32
 _TIME_FREQUENCIES = 32
+_EXPANSION = 3
+Memory = tuple[Tensor, Tensor, Tensor]  # keys and values, [B, L, width], and which are real, [B, 1, 1, L]
 
 
 def time_embedding(times: Tensor) -> Tensor:  # [B] -> [B, 64]
@@ -18,54 +18,55 @@ def time_embedding(times: Tensor) -> Tensor:  # [B] -> [B, 64]
     return torch.cat([angles.sin(), angles.cos()], dim=-1)
 
 
-def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Tensor:  # [B, L, C] each
+def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Tensor:  # [B, L, C] each
     query, key, value = (part.unflatten(-1, (-1, _HEAD_WIDTH)).transpose(1, 2) for part in (query, key, value))
     return functional.scaled_dot_product_attention(query, key, value, attn_mask=mask).transpose(1, 2).flatten(2)
 
 
-def _norm(x: Tensor) -> Tensor:
+def norm(x: Tensor) -> Tensor:
     return functional.layer_norm(x, x.shape[-1:])
 
 
 class _Block(nn.Module):
-    def __init__(self, width: int, expansion: int) -> None:
+    def __init__(self, width: int, reads_text: bool) -> None:
         super().__init__()
         self.qkv = nn.Linear(width, 3 * width)
         self.self_out = nn.Linear(width, width)
-        self.query = nn.Linear(width, width)
-        self.cross_out = nn.Linear(width, width)
-        self.mlp = nn.Sequential(nn.Linear(width, expansion * width), nn.GELU(), nn.Linear(expansion * width, width))
+        if reads_text:
+            self.query = nn.Linear(width, width)
+            self.cross_out = nn.Linear(width, width)
+        self.mlp = nn.Sequential(nn.Linear(width, _EXPANSION * width), nn.GELU(), nn.Linear(_EXPANSION * width, width))
         self.modulation = nn.Parameter(torch.zeros(4, 1, width))
 
-    def forward(self, x: Tensor, modulation: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, x: Tensor, modulation: Tensor, text: Memory | None) -> Tensor:
         self_scale, self_shift, mlp_scale, mlp_shift = (modulation + self.modulation).unbind(1)
-        x = x + self.cross_out(_attend(self.query(_norm(x)), keys, values, mask))
-        query, key, value = self.qkv(torch.addcmul(self_shift, _norm(x), 1 + self_scale)).chunk(3, dim=-1)
-        x = x + self.self_out(_attend(query, key, value))
-        return x + self.mlp(torch.addcmul(mlp_shift, _norm(x), 1 + mlp_scale))
+        if text is not None:
+            x = x + self.cross_out(attend(self.query(norm(x)), *text))
+        query, key, value = self.qkv(torch.addcmul(self_shift, norm(x), 1 + self_scale)).chunk(3, dim=-1)
+        x = x + self.self_out(attend(query, key, value))
+        return x + self.mlp(torch.addcmul(mlp_shift, norm(x), 1 + mlp_scale))
 
 
-class TextTransformer(nn.Module):
+class Transformer(nn.Module):
     """Maps [B, length, width] to the same, normalised. It adds learnt positions itself.
 
-    The blocks share one projection of the time and of the text, which keeps the bundled weights small.
+    The blocks share one projection of the time and the condition, which keeps the bundled weights small.
     """
 
-    def __init__(self, length: int, width: int, depth: int, text_width: int = 512, expansion: int = 3) -> None:
+    def __init__(self, length: int, width: int, depth: int, reads_text: bool = False) -> None:
         super().__init__()
         self.positions = nn.Parameter(0.3 * torch.randn(length, width))
-        self.time = nn.Sequential(nn.Linear(2 * _TIME_FREQUENCIES, width), nn.SiLU())
+        self.time = nn.Linear(2 * _TIME_FREQUENCIES, width)
         self.modulation = nn.Linear(width, 4 * width)
         nn.init.zeros_(self.modulation.weight)
         nn.init.zeros_(self.modulation.bias)
-        self.text = nn.Sequential(nn.Linear(text_width, width), nn.GELU(), nn.Linear(width, 2 * width))
-        self.blocks = nn.ModuleList(_Block(width, expansion) for _ in range(depth))
+        self.blocks = nn.ModuleList(_Block(width, reads_text) for _ in range(depth))
 
-    def forward(self, x: Tensor, times: Tensor, text: TextFeatures) -> Tensor:
+    def forward(self, x: Tensor, times: Tensor, condition: Tensor, text: Memory | None = None) -> Tensor:
+        """`condition`, [B, width], scales and shifts every block together with `times`, [B]."""
         time = self.time(time_embedding(times))
-        modulation = self.modulation(time).unflatten(-1, (4, 1, -1))  # [B, 4, 1, width]
-        keys, values = self.text(_norm(text.tokens)).chunk(2, dim=-1)
-        x = x + self.positions + time[:, None]
+        modulation = self.modulation(functional.silu(time + condition)).unflatten(-1, (4, 1, -1))  # [B, 4, 1, width]
+        x = x + self.positions + (functional.silu(time) + condition)[:, None]
         for block in self.blocks:
-            x = block(x, modulation, keys, values, text.mask[:, None, None, :])
-        return _norm(x)
+            x = block(x, modulation, text)
+        return norm(x)

@@ -10,14 +10,16 @@ import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
+from safetensors.torch import load_file
 from torch import Tensor
 
 from humandiff.clip import Clip
 from humandiff.errors import HumanDiffError
 from humandiff.figure import DYES, Figure
 from humandiff.files import atomic_path, make_folder
-from humandiff.rigged.motion_sampling import features_to_motion
-from humandiff.skinning import Rig, Skinning
+from humandiff.rigged.placing import features_to_motion
+from humandiff.rigged.poses import FPS
+from humandiff.skinning import Motion, Rig, Skinning
 from humandiff_training.looks.colours import Rgb
 from humandiff_training.looks.look import Look
 from humandiff_training.motions.takes import Takes
@@ -25,6 +27,8 @@ from humandiff_training.motions.takes import Takes
 VERSION = 1
 SHARD_SIZE = 50
 INDEX = "dataset.json"
+UNLABELLED = Look("", "", "", "", "", 0.0, {})  # a captured person is described by their caption alone
+MIXED_IN = "mixed/"  # starts the performances of entries that came from another data set
 # Arrays kept as integers: their type, and the steps in one unit.
 _FIXED_POINT: dict[str, tuple[type[np.integer], int]] = {
     "means": (np.int16, 10_000),
@@ -44,6 +48,7 @@ class Entry:
     split: str
     look: Look
     palette: list[Rgb]
+    performance: str = ""  # in a data set of captures, the figure's own motion, which stands in for a take
 
 
 def shard_path(folder: Path, shard: int) -> Path:
@@ -60,9 +65,25 @@ def write_shard(path: Path, figures: Sequence[Mapping[str, np.ndarray]]) -> None
         temporary.write_bytes(save(arrays))
 
 
-def write_index(folder: Path, entries: Sequence[Entry], parts: Mapping[str, list[int]], build: object) -> None:
+def _performance_path(folder: Path, name: str) -> Path:
+    return folder / "performances" / f"{name}.safetensors"
+
+
+def write_performance(folder: Path, name: str, clip: Clip) -> None:
+    path, motion, offsets = _performance_path(folder, name), clip.skinning.motion, clip.skinning.offsets
+    tensors = {"rotations": motion.rotations, "root_positions": motion.root_positions, "fps": torch.tensor([clip.fps])}
+    tensors |= {} if offsets is None else {"offsets": offsets.half()}
+    make_folder(path.parent)
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(save({key: tensor.contiguous().numpy() for key, tensor in tensors.items()}))
+
+
+def write_index(
+    folder: Path, entries: Sequence[Entry], parts: Mapping[str, list[int]], build: object, fps: float = FPS
+) -> None:
     """Written last: a folder with an index is complete."""
-    index = {"version": VERSION, "build": build, "parts": parts, "entries": [asdict(entry) for entry in entries]}
+    index = {"version": VERSION, "build": build, "fps": fps, "parts": parts}
+    index["entries"] = [asdict(entry) for entry in entries]
     with atomic_path(folder / INDEX) as temporary:
         temporary.write_text(json.dumps(index))
 
@@ -74,7 +95,7 @@ class Dataset:
             index = json.loads((folder / INDEX).read_bytes())
             if index["version"] > VERSION:
                 raise HumanDiffError(f"{folder} was built by a newer humandiff. Upgrade to read it.")
-            self.build = index["build"]
+            self.build, self.fps = index["build"], index.get("fps", FPS)
             self.parts = {part: torch.tensor(voxels) for part, voxels in index["parts"].items()}
             self.entries = [Entry(**each | {"look": Look.from_json(each["look"])}) for each in index["entries"]]
         except (OSError, ValueError, KeyError, TypeError) as error:
@@ -88,8 +109,17 @@ class Dataset:
     def indices(self, split: str) -> list[int]:
         return [index for index, entry in enumerate(self.entries) if entry.split == split]
 
+    @property
+    def is_captured(self) -> bool:
+        return any(entry.performance for entry in self.entries[:1])
+
     @cached_property
     def takes(self) -> Takes:
+        if self.is_captured:
+            raise HumanDiffError(
+                f"{self.folder} holds captures, and this needs a wardrobe's labels and takes. "
+                "Use a data set built with --wardrobe, or train unet4d-paper or unet4d-tiny."
+            )
         return Takes.load(self.folder)
 
     def figure(self, index: int) -> tuple[Figure, Tensor]:
@@ -111,5 +141,16 @@ class Dataset:
     def clip(self, index: int) -> Clip:
         """The entry as it is captioned: its figure, dyed, performing its take."""
         entry, (figure, _) = self.entries[index], self.figure(index)
+        gaussians = figure.gaussians(torch.tensor(entry.palette))
+        if entry.performance:
+            return Clip(gaussians, *self._performance(entry.performance, figure.rig()), entry.caption)
         motion = features_to_motion(self.takes[entry.take].features, figure.rest_joints)
-        return Clip(figure.gaussians(torch.tensor(entry.palette)), Skinning(figure.rig(), motion), prompt=entry.caption)
+        return Clip(gaussians, Skinning(figure.rig(), motion), prompt=entry.caption)
+
+    def _performance(self, name: str, rig: Rig) -> tuple[Skinning, float]:
+        path = _performance_path(self.folder, name)
+        try:
+            t = {key: tensor.float() for key, tensor in load_file(path).items()}
+        except (OSError, SafetensorError) as error:
+            raise HumanDiffError(f"Cannot read {path} ({error}). Build the data set again.") from error
+        return Skinning(rig, Motion(t["rotations"], t["root_positions"]), t.get("offsets")), float(t["fps"])

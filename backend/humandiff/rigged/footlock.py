@@ -143,7 +143,7 @@ def _stiff_bands(frames: int) -> np.ndarray:  # [3, T]
 
 
 def _seat(poses: Poses, planted: Tensor, rest_joints: Tensor) -> Poses:
-    """Put a sitter on a chair of the usual height, whatever their size. Only a seat can hold a trunk behind the feet."""
+    """Put a sitter at chair height, whatever their size. Only a seat can hold a trunk up behind the feet."""
 
     def ramp(values: Tensor, start: float, end: float) -> Tensor:
         return ((values - start) / (end - start)).clamp(0, 1)

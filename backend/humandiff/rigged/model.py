@@ -1,69 +1,75 @@
 """The `rigged` model's parts, together."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from humandiff.diffusion import SamplingSettings
-from humandiff.gaussians import Gaussians
 from humandiff.model_folder import Weights, expand, shrink, write_model
+from humandiff.rigged.code_denoiser import CodeDenoiser, sample_codes
 from humandiff.rigged.codec import Codec
-from humandiff.rigged.look import LookDenoiser, generate_look
-from humandiff.rigged.motion_denoiser import MotionDenoiser
-from humandiff.rigged.motion_sampling import generate_motion, window_count
-from humandiff.skinning import Skinning
+from humandiff.rigged.look import Person, decode_look, look_parts
+from humandiff.rigged.motion_denoiser import MotionDenoiser, plan_parts
 from humandiff.text import TextFeatures
 
 ARCHITECTURE = "rigged"
-_MOTION_STREAM = 0x9E3779B9  # so that one seed does not give the look and the motion the same noise
+NETWORKS = ("look", "plan", "motion")
+
+
+@dataclass(frozen=True)
+class RiggedSampling:
+    look: SamplingSettings = field(default_factory=lambda: SamplingSettings(24, 2.5, 0.3))
+    plan: SamplingSettings = field(default_factory=lambda: SamplingSettings(16, 2.0, 0.3))
+    motion: SamplingSettings = field(default_factory=lambda: SamplingSettings(12, 1.5, 0.5, 1.5))
 
 
 @dataclass(frozen=True, eq=False)
 class RiggedModel:
     codec: Codec
-    look: LookDenoiser
+    look: CodeDenoiser
+    plan: CodeDenoiser
     motion: MotionDenoiser
-    look_sampling: SamplingSettings
-    motion_sampling: SamplingSettings
+    sampling: RiggedSampling
 
-    def sample(
-        self, text: TextFeatures, seed: int, seconds: float, fps: float, on_progress: Callable[[float], None]
-    ) -> tuple[Gaussians, Skinning]:
-        total = self.look_sampling.steps + self.motion_sampling.steps * window_count(self.motion, seconds, fps)
-        done = iter(range(1, total + 1))
+    def draw_people(
+        self, text: TextFeatures, generators: Sequence[torch.Generator], on_step: Callable[[], None] | None = None
+    ) -> list[Person]:
+        looks = sample_codes(self.look, text, generators, self.sampling.look, on_step)
+        return [decode_look(look, self.codec) for look in looks]
 
-        def on_step() -> None:
-            on_progress(next(done) / total)
+    def draw_plans(
+        self,
+        actions: Sequence[TextFeatures],
+        generators: Sequence[torch.Generator],
+        on_step: Callable[[], None] | None = None,
+    ) -> Tensor:  # [generators, actions, plan size]
+        return torch.stack(
+            [sample_codes(self.plan, text, generators, self.sampling.plan, on_step) for text in actions], 1
+        )
 
-        noise = torch.Generator().manual_seed(seed)
-        gaussians, rig = generate_look(self.look, self.codec, text, noise, self.look_sampling, on_step)
-        noise.manual_seed(seed ^ _MOTION_STREAM)
-        motion = generate_motion(self.motion, text, rig.rest_joints, seconds, fps, noise, self.motion_sampling, on_step)
-        return gaussians, Skinning(rig, motion)
-
-    def save(self, folder: Path, name: str, text_encoder: str) -> None:
-        settings = {
-            "architecture": ARCHITECTURE,
-            "name": name,
-            "text_encoder": text_encoder,
-            "look": asdict(self.look.settings),
-            "motion": asdict(self.motion.settings),
-            "look_sampling": asdict(self.look_sampling),
-            "motion_sampling": asdict(self.motion_sampling),
-        }
-        weights = {"codec": self.codec.tensors(), "look": shrink(self.look), "motion": shrink(self.motion)}
-        write_model(folder, settings, weights)
+    def save(self, folder: Path, about: Mapping[str, Any]) -> None:
+        """`about` gives what every model has: its "name", "text_encoder" and "words"."""
+        networks = {name: getattr(self, name) for name in NETWORKS}
+        settings = {name: asdict(network.settings) for name, network in networks.items()}
+        write_model(
+            folder,
+            {"architecture": ARCHITECTURE, **settings, "sampling": asdict(self.sampling), **about},
+            {"codec": self.codec.tensors()} | {name: shrink(network) for name, network in networks.items()},
+        )
 
     @classmethod
     def restore(cls, settings: Mapping[str, Any], weights: Weights, device: torch.device) -> "RiggedModel":
         codec = Codec.from_tensors(weights["codec"])
         with torch.random.fork_rng([]):  # initialising must not disturb the caller's random numbers
-            look, motion = LookDenoiser(codec.sizes, **settings["look"]), MotionDenoiser(**settings["motion"])
-        for file, network in (("look", look), ("motion", motion)):
-            network.load_state_dict(expand(weights[file]))
+            motion = MotionDenoiser(**settings["motion"])
+            look = CodeDenoiser(look_parts(codec.sizes), **settings["look"])
+            plan = CodeDenoiser(plan_parts(motion.settings), **settings["plan"])
+        for name, network in zip(NETWORKS, (look, plan, motion), strict=True):
+            network.load_state_dict(expand(weights[name]))
             network.to(device).eval().requires_grad_(False)
-        sampling = (SamplingSettings(**settings[f"{file}_sampling"]) for file in ("look", "motion"))
-        return cls(codec, look, motion, *sampling)
+        sampling = RiggedSampling(*(SamplingSettings(**settings["sampling"][name]) for name in NETWORKS))
+        return cls(codec, look, plan, motion, sampling)

@@ -75,5 +75,17 @@ def decode(features: Tensor, rest_joints: Tensor) -> tuple[Poses, Tensor]:  # [T
     return Poses(rotations[:, DRIVERS], root_positions), features[:, CONTACTS].unflatten(-1, (2, 2)) > 0.5
 
 
+def poses_and_changes(features: Tensor) -> tuple[Tensor, Tensor]:  # [T, FEATURES] -> [T, S] twice
+    poses = torch.cat([moving_rotations(features).flatten(1), 8 * features[:, HEIGHT]], dim=-1)
+    return poses, torch.gradient(smooth(poses, 0.8), dim=0)[0]
+
+
+def states(features: Tensor) -> Tensor:  # [T, FEATURES] -> [T, S]
+    """Frames that are near each other here look and move alike, so that one can follow on from the other."""
+    poses, changes = poses_and_changes(features)
+    rates = smooth(torch.cat([40 * features[:, VELOCITY], 10 * features[:, YAW_RATE]], dim=-1), 1.5)
+    return torch.cat([poses, 4 * changes, rates, 0.3 * features[:, CONTACTS]], dim=-1)
+
+
 def accumulate(rates: Tensor) -> Tensor:
     return rates.cumsum(0) - rates

@@ -1,92 +1,101 @@
-"""From text to a motion of any length, on a given figure's skeleton."""
+"""From plans to motion features of any length, window by window."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from humandiff.diffusion import SamplingSettings, sample
-from humandiff.rigged.footlock import lock_feet
-from humandiff.rigged.motion_denoiser import MotionDenoiser
-from humandiff.rigged.motion_features import CONTACTS, FEATURES, YAW_RATE, decode
-from humandiff.rigged.poses import ANKLES, FPS, UP, smooth, steps
-from humandiff.rigged.resampling import resample
-from humandiff.skinning import Motion
-from humandiff.text import TextFeatures
+from humandiff.diffusion import SamplingSettings, draw_noise, sample
+from humandiff.rigged.motion_denoiser import Direction, MotionDenoiser
+from humandiff.rigged.motion_features import CONTACTS, FEATURES
+
+JOIN_FRAMES = 20  # about how long the body takes to pass into a new action
+_CUE, _OVERLAP = 1 / 16, 1 / 4  # of a window: the known frames before a new action, and within one
+_GAP_AT, _GAP_MARGIN = 3 / 8, 1 / 16  # of a window
 
 
-def frame_count(seconds: float, fps: float) -> int:
-    return max(round(seconds * fps), 1)
+@dataclass(frozen=True)
+class _Window:
+    action: int
+    opens: bool
+    known: int  # frames of what came before
+    new: int  # frames that are kept
 
 
-def window_count(network: MotionDenoiser, seconds: float, fps: float) -> int:
-    """How many times `generate_motion` runs the sampler, each of which calls `on_step` once a step."""
-    window = network.settings.window
-    needed = math.ceil((frame_count(seconds, fps) - 1) * FPS / fps) + 1
-    return 1 + max(math.ceil((needed - window) / (window - _overlap(window))), 0)
+@dataclass(frozen=True, eq=False)
+class MotionSampler:
+    network: MotionDenoiser
+    sampling: SamplingSettings
+    on_step: Callable[[], None] | None = None
+
+    @property
+    def cue_frames(self) -> int:
+        return round(_CUE * self.network.settings.window)
+
+    def step_count(self, lengths: Sequence[int], cued: bool) -> int:
+        """How often `perform` calls `on_step`."""
+        return len(self._windows(lengths, cued)) * self.sampling.steps
+
+    def perform(
+        self,
+        plans: Tensor,  # [B, actions, plan size]
+        lengths: Sequence[int],  # frames of each action
+        generators: Sequence[torch.Generator],  # on the CPU, one for each of the batch
+        cue: Tensor | None = None,  # [B, cue_frames, FEATURES], to go on from
+    ) -> Tensor:  # [B, T, FEATURES], on the CPU; the cue's frames come first
+        """Each window is told the end of what came before, and goes on from it."""
+        done = 0 if cue is None else cue.shape[1]
+        x = plans.new_zeros(len(plans), done + sum(lengths), FEATURES)
+        if cue is not None:
+            x[:, :done] = self.network.normalise(cue.to(x))
+        for window in self._windows(lengths, cue is not None):
+            known = min(window.known, done)
+            frames = x.new_zeros(len(x), self.network.settings.window, FEATURES)
+            frames[:, :known] = x[:, done - known : done]
+            is_known = torch.arange(frames.shape[1]) < known
+            drawn = self._draw(plans[:, window.action], window.opens, frames, is_known, generators)
+            x[:, done - known : done].lerp_(drawn[:, :known], ease(known).to(x)[:, None])
+            x[:, done : done + window.new] = drawn[:, known : known + window.new]
+            done += window.new
+        return self.network.denormalise(x).cpu()
+
+    def redraw_end(self, cycle: Tensor, gap: int, plan: Tensor | None, generator: torch.Generator) -> Tensor:
+        """`cycle` [T, FEATURES] with its last `gap` frames drawn anew, to lead into its first."""
+        size, mean = self.network.settings.window, self.network.mean
+        first, margin = round(_GAP_AT * size), min(round(_GAP_MARGIN * size), (len(cycle) - gap) // 2)
+        places = torch.arange(size)
+        rows = (places - first - gap) % len(cycle)
+        frames = self.network.normalise(cycle[rows].to(mean))[None]
+        known = (places < first) | (places >= first + gap)
+        drawn = self._draw(None if plan is None else plan[None], False, frames, known, [generator])
+        changed = slice(first - margin, first + gap + margin)
+        shares = torch.cat([ease(margin), torch.ones(gap), ease(margin).flip(0)])[:, None]
+        cycle = cycle.clone()
+        cycle[rows[changed]] = cycle[rows[changed]].lerp(self.network.denormalise(drawn)[0, changed].cpu(), shares)
+        cycle[:, CONTACTS].clamp_(0, 1)
+        return cycle
+
+    def _windows(self, lengths: Sequence[int], cued: bool) -> list[_Window]:
+        size, windows = self.network.settings.window, []
+        for action, length in enumerate(lengths):
+            opens = cued or action > 0
+            known = self.cue_frames * opens
+            while length > 0:
+                windows.append(_Window(action, opens, known, min(length, size - known)))
+                length, opens, known = length - windows[-1].new, False, round(_OVERLAP * size)
+        return windows
+
+    def _draw(
+        self, plans: Tensor | None, opens: bool, frames: Tensor, known: Tensor, generators: Sequence[torch.Generator]
+    ) -> Tensor:  # like `frames`, [B, window, FEATURES]; `known` is [window]
+        yes = torch.ones(len(frames), dtype=torch.bool, device=frames.device)
+        given = frames.new_zeros(len(frames), self.network.settings.plan_size) if plans is None else plans
+        direction = Direction(given, yes & (plans is not None), yes & opens, frames, yes[:, None] & known.to(yes))
+        return sample(self.network, draw_noise(generators, *frames.shape[1:]), direction, self.sampling, self.on_step)
 
 
-def _overlap(window: int) -> int:
-    return window // 4
-
-
-@torch.no_grad()
-def generate_motion(
-    network: MotionDenoiser,
-    text: TextFeatures,  # a batch of one, on the network's device
-    rest_joints: Tensor,  # [J, 3], metres, with the soles at z = 0
-    seconds: float,
-    fps: float,
-    generator: torch.Generator,  # on the CPU
-    sampling: SamplingSettings,
-    on_step: Callable[[], None] | None = None,
-) -> Motion:
-    """A motion on the CPU that starts at the origin, facing −Y."""
-    features = _sample_features(network, text, window_count(network, seconds, fps), generator, sampling, on_step)
-    if network.settings.smoothing > 0:
-        features = smooth(features, network.settings.smoothing)
-    return resample(features_to_motion(features, rest_joints.float().cpu()), FPS / fps, frame_count(seconds, fps))
-
-
-def _sample_features(
-    network: MotionDenoiser,
-    text: TextFeatures,
-    windows: int,
-    generator: torch.Generator,
-    sampling: SamplingSettings,
-    on_step: Callable[[], None] | None,
-) -> Tensor:  # [T, FEATURES], on the CPU
-    """Each window after the first is told the end of the one before, and goes on from it."""
-    window, device = network.settings.window, network.mean.device
-    overlap = _overlap(window)
-    fade = (1 - torch.cos(torch.linspace(0, math.pi, overlap, device=device)))[:, None] / 2
-    clean = torch.zeros(1, window, FEATURES, device=device)
-    known = torch.zeros(1, window, dtype=torch.bool, device=device)
-    finished = []
-    for index in range(windows):
-        noise = torch.randn(1, window, FEATURES, generator=generator)
-        (x,) = sample(partial(network, clean=clean, known=known), noise, text, sampling, on_step)
-        if index > 0:
-            x[:overlap] = clean[0, :overlap].lerp(x[:overlap], fade)
-        finished.append(x[:-overlap])
-        clean[0, :overlap], known[0, :overlap] = x[-overlap:], True
-    return network.denormalise(torch.cat([*finished, clean[0, :overlap]])).cpu()
-
-
-def features_to_motion(features: Tensor, rest_joints: Tensor) -> Motion:  # [T, FEATURES], [J, 3]
-    poses, contacts = decode(_without_spin(features, rest_joints), rest_joints)
-    poses = lock_feet(poses, contacts, rest_joints)
-    return poses.moved(-poses.root_positions[0] * (1 - UP)).to_motion()
-
-
-def _without_spin(features: Tensor, rest_joints: Tensor) -> Tensor:
-    """The least bias in the yaw rate adds up, and would turn a standing figure as if on a turntable."""
-    across = decode(features, rest_joints)[0].rotations[:, ANKLES, :, 0]  # [T, 2, 3], each foot's X axis
-    spins = torch.linalg.cross(across, steps(across))[..., 2]
-    # Feet that turn together are that bias, where one foot turning alone is a pivot.
-    shared = spins.gather(1, spins.abs().argmin(1, keepdim=True)) * (features[:, CONTACTS] > 0.5).all(1, keepdim=True)
-    features = features.clone()
-    features[:, YAW_RATE] -= smooth(shared, 4)
-    return features
+def ease(frames: int) -> Tensor:  # [frames]
+    """From just over 0 to just under 1, starting and ending gently."""
+    return (1 - torch.cos((torch.arange(frames) + 0.5) * math.pi / max(frames, 1))) / 2

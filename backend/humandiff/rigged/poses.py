@@ -32,6 +32,9 @@ class Poses:
     def from_motion(cls, motion: Motion) -> "Poses":
         return cls(skeleton.world_rotations(quats_to_matrices(motion.rotations)), motion.root_positions)
 
+    def __getitem__(self, frames: slice) -> "Poses":
+        return Poses(self.rotations[frames], self.root_positions[frames])
+
     def to_motion(self) -> Motion:
         return Motion(make_continuous(matrices_to_quats(skeleton.local_rotations(self.rotations))), self.root_positions)
 
@@ -54,6 +57,12 @@ def rotate(rotations: Tensor, vectors: Tensor) -> Tensor:  # [..., 3, 3], [..., 
 def yaw_matrices(angles: Tensor) -> Tensor:  # [...], radians -> [..., 3, 3]
     cos, sin, zero = angles.cos(), angles.sin(), torch.zeros_like(angles)
     return torch.stack([cos, -sin, zero, sin, cos, zero, zero, zero, zero + 1], dim=-1).unflatten(-1, (3, 3))
+
+
+def turn_between(start: Tensor, end: Tensor) -> Tensor:  # [3, 3] twice -> [], radians from −π to π
+    """The turn about the vertical that comes nearest to taking one rotation to the other."""
+    turn = end @ start.T
+    return torch.atan2(turn[1, 0] - turn[0, 1], turn[0, 0] + turn[1, 1])
 
 
 def swing_vectors(start: Tensor, end: Tensor) -> Tensor:  # [..., 3] twice -> [..., 3]

@@ -9,13 +9,21 @@ from torch.nn.functional import normalize
 from humandiff.skinning import Motion
 
 
-def resample(motion: Motion, stride: float, count: int) -> Motion:
-    """`count` poses, `stride` frames apart. The motion's quaternions must not flip sign between frames."""
+def resample(motion: Motion, stride: float, count: int, cyclic: bool = False) -> Motion:
+    """`count` poses, `stride` frames apart. The motion's quaternions must not flip sign between frames.
+
+    In a `cyclic` motion the last frame is the next cycle's first, so speeds must meet there too.
+    """
     if stride == 1:
         return Motion(motion.rotations[:count], motion.root_positions[:count])
     times = np.minimum(np.arange(count) * stride, len(motion) - 1)
 
     def at_times(values: Tensor) -> Tensor:
-        return torch.from_numpy(CubicSpline(np.arange(len(values)), values.numpy())(times)).float()
+        frames, curves = np.arange(len(values)), values.double().numpy()
+        if not cyclic:
+            return torch.from_numpy(CubicSpline(frames, curves)(times)).float()
+        slopes = (curves[-1] - curves[0]) / frames[-1]
+        level = CubicSpline(frames, curves - np.multiply.outer(frames, slopes), bc_type="periodic")
+        return torch.from_numpy(level(times) + np.multiply.outer(times, slopes)).float()
 
     return Motion(normalize(at_times(motion.rotations), dim=-1), at_times(motion.root_positions))

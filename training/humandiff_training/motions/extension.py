@@ -8,7 +8,7 @@ import math
 import torch
 from torch import Tensor
 
-from humandiff.rigged.motion_features import CONTACTS, HEIGHT, RATES, VELOCITY, YAW_RATE, moving_rotations
+from humandiff.rigged.motion_features import CONTACTS, RATES, YAW_RATE, poses_and_changes, states
 from humandiff.rigged.poses import smooth
 
 _SHORTEST_LOOP = 15  # frames; a sprint's two steps take a little longer
@@ -20,14 +20,9 @@ _DRIFT = math.radians(12)  # a loop that turns less than this was meant to go st
 _SETTLING = 2.0  # frames
 
 
-def _poses_and_changes(features: Tensor) -> tuple[Tensor, Tensor]:
-    poses = torch.cat([moving_rotations(features).flatten(1), 8 * features[:, HEIGHT]], dim=-1)
-    return poses, torch.gradient(smooth(poses, 0.8), dim=0)[0]
-
-
 def trim(features: Tensor) -> Tensor:  # [T, FEATURES] -> [T or fewer, FEATURES]
     """Drop the waiting before and after the action."""
-    activity = smooth(_poses_and_changes(features)[1].norm(dim=-1), 3)
+    activity = smooth(poses_and_changes(features)[1].norm(dim=-1), 3)
     active = (activity >= _STILL * activity.mean()).nonzero()
     return features[max(int(active[0]) - _PAUSE, 0) : int(active[-1]) + 1 + _PAUSE]
 
@@ -37,15 +32,13 @@ def find_loop(features: Tensor, still: bool = False) -> tuple[int, int]:  # [T, 
 
     In a `still` action movement is a disturbance, so the loop need only be long.
     """
-    poses, changes = _poses_and_changes(features)
-    rates = smooth(torch.cat([40 * features[:, VELOCITY], 10 * features[:, YAW_RATE]], dim=-1), 1.5)
-    states = torch.cat([poses, 4 * changes, rates, 0.3 * features[:, CONTACTS]], dim=-1)
+    (poses, changes), each = poses_and_changes(features), states(features)
     activity = (torch.ones(len(poses)) if still else changes.norm(dim=-1) + 1e-6).cumsum(0)
     covered = (activity[None] - activity[:, None]) / activity[-1]
     # Leaving the action out costs in proportion to how far the action takes the body.
-    distances = (states - states.median(0).values).norm(dim=-1)
+    distances = (each - each.median(0).values).norm(dim=-1)
     reach = distances.median() if still else distances.max()
-    costs = torch.cdist(states, states) + 0.5 * reach * (1 - covered)
+    costs = torch.cdist(each, each) + 0.5 * reach * (1 - covered)
     too_short = ~torch.ones_like(costs, dtype=torch.bool).triu(min(_SHORTEST_LOOP, len(features) - 1))
     costs += 100 * (_LEAST_COVERED * (0.6 if still else 1) - covered).clamp_min(0)
     if still:

@@ -1,47 +1,48 @@
-"""`humandiff train` for the `rigged` model: the codec, then the look and motion denoisers."""
+"""`humandiff train` for the `rigged` model: the codec, then the motion, look and plan denoisers."""
 
 import json
 from dataclasses import asdict
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import cast
+from typing import Any
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load, save
-from torch import Tensor, nn
+from torch import nn
 
 from humandiff.clip import Clip
 from humandiff.devices import find_device
 from humandiff.errors import HumanDiffError
 from humandiff.files import atomic_path, make_folder
-from humandiff.rigged.codec import Codec
-from humandiff.rigged.look import LookDenoiser, generate_look
-from humandiff.rigged.model import RiggedModel
-from humandiff.rigged.motion_denoiser import MotionDenoiser
-from humandiff.rigged.motion_sampling import features_to_motion, generate_motion
+from humandiff.rigged.code_denoiser import sample_codes
+from humandiff.rigged.look import decode_look, join_look
+from humandiff.rigged.model import NETWORKS, RiggedModel
+from humandiff.rigged.motion_sampling import MotionSampler
+from humandiff.rigged.placing import features_to_motion
 from humandiff.skinning import Skinning
 from humandiff.text import TextEncoder
 from humandiff_training import processes
 from humandiff_training.caption_bank import CaptionBank
 from humandiff_training.captioning import draw_examples
-from humandiff_training.checkpoint import finished_network
 from humandiff_training.dataset import Dataset, Entry
 from humandiff_training.folders import claim_folder
+from humandiff_training.learnt_words import learnt_words
 from humandiff_training.preview import write_sheet
 from humandiff_training.progress import track
+from humandiff_training.rigged.code_task import CodeTask
 from humandiff_training.rigged.codec_check import check_codec
 from humandiff_training.rigged.codec_fitting import fit_codec
 from humandiff_training.rigged.config import RiggedConfig
-from humandiff_training.rigged.look_task import LookTask
 from humandiff_training.rigged.motion_task import MotionTask
+from humandiff_training.rigged.motion_windows import MotionWindows
+from humandiff_training.rigged.plans import PlanBasis
+from humandiff_training.rigged.stages import Stages
 from humandiff_training.trainer import Task, train
 
-STAGES = ("codec", "look", "motion")
+STAGES = ("codec", "motion", "look", "plan")
 _ENCODING_BATCH = 50
 _CHECKED_FIGURES = 60
 _VALIDATION_CAPTIONS = 1000
-_PREVIEWS = 6
+_PREVIEWS, _PREVIEW_FRAMES = 6, 120
 
 
 def train_rigged(
@@ -51,13 +52,13 @@ def train_rigged(
         raise HumanDiffError(f"There is no stage {only!r}. Choose from {', '.join(STAGES)}.")
     run = _Run(config, Dataset(data), folder, find_device(device))
     trained = asdict(config) | {"data": run.dataset.build}
-    for free in ("previews", "look_sampling", "motion_sampling"):  # these do not change what is learnt
+    for free in ("previews", "sampling"):  # these do not change what is learnt
         del trained[free]
     with claim_folder(folder, "config.json", trained):
-        if only in (None, "codec") and processes.is_first() and not (folder / "codec" / "codes.safetensors").exists():
+        if only in (None, "codec") and processes.is_first() and not run.stages.has("codec/codes"):
             run.fit_codec()
         processes.wait_for_all()
-        for stage in ("look", "motion"):
+        for stage in STAGES[1:]:
             if only in (None, stage):
                 run.train(stage)
         if only is None and processes.is_first():
@@ -67,8 +68,8 @@ def train_rigged(
 class _Run:
     def __init__(self, config: RiggedConfig, dataset: Dataset, folder: Path, device: torch.device) -> None:
         self.config, self.dataset, self.folder, self.device = config, dataset, folder, device
-        self.settings = {"look": config.look_training, "motion": config.motion_training}
-        self._examples: dict[tuple[str, int], tuple[list[tuple[int, Entry]], CaptionBank]] = {}
+        self.stages = Stages(config, folder)
+        self._windows, self._examples, self._captions = map(cache, (self._new_windows, self._draw, self._encode))
 
     def fit_codec(self) -> None:
         encoder, folder = fit_codec(self.dataset, self.config.codec), self.folder / "codec"
@@ -79,81 +80,90 @@ class _Run:
         report = check_codec(encoder.codec, codes, self.dataset, self._held_out(_CHECKED_FIGURES), folder / "check.png")
         with atomic_path(folder / "check.json") as temporary:
             temporary.write_text(json.dumps(report, indent=2))
-        files = {
-            "decoder": encoder.codec.tensors(),
-            "codes": {"codes": codes.half(), "sizes": torch.tensor(encoder.codec.sizes)},
-        }
-        for name, tensors in files.items():
-            with atomic_path(folder / f"{name}.safetensors") as temporary:
-                temporary.write_bytes(save({key: tensor.contiguous() for key, tensor in tensors.items()}))
+        self.stages.write("codec/decoder", encoder.codec.tensors())
+        self.stages.write("codec/codes", {"codes": codes.half(), "sizes": torch.tensor(encoder.codec.sizes)})
 
     def train(self, stage: str) -> None:
-        if self._finished(stage) is None:
+        if self.stages.finished(stage) is None:
             validation = self._task(stage, "validation") if self.dataset.indices("validation") else None
-            preview = self._preview if self.config.previews else None
-            train(
-                self._task(stage, "train"), self.settings[stage], self.folder / stage, self.device, validation, preview
-            )
+            can_show = self.config.previews and (stage != "plan" or self.stages.finished("motion") is not None)
+            preview = partial(self._preview, stage) if can_show else None
+            task = self._task(stage, "train")
+            train(task, self.stages.training(stage), self.folder / stage, self.device, validation, preview)
 
     def save_model(self) -> None:
-        look, motion = cast(LookDenoiser, self._finished("look")), cast(MotionDenoiser, self._finished("motion"))
-        model = RiggedModel(self._codec, look, motion, self.config.look_sampling, self.config.motion_sampling)
-        model.save(self.folder, self.folder.resolve().name, self.config.text_encoder)
-
-    def _finished(self, stage: str) -> nn.Module | None:
-        network: nn.Module
-        if stage == "look":
-            network = LookDenoiser(self._codec_file("codes")["sizes"].tolist(), **asdict(self.config.look))
-        else:
-            network = MotionDenoiser(**asdict(self.config.motion))
-        return finished_network(self.folder / stage, network, self.settings[stage].steps)
+        networks: dict[str, Any] = {name: self.stages.finished(name) for name in NETWORKS}
+        words = learnt_words([entry.caption for _, entry in self._examples("train")], self.config.text_encoder)
+        about = {"name": self.folder.resolve().name, "text_encoder": self.config.text_encoder, "words": words}
+        RiggedModel(self.stages.codec, **networks, sampling=self.config.sampling).save(self.folder, about)
 
     def _held_out(self, count: int) -> list[int]:
         return (self.dataset.indices("validation") or self.dataset.indices("train"))[:count]
-
-    def _codec_file(self, name: str) -> dict[str, Tensor]:
-        path = self.folder / "codec" / f"{name}.safetensors"
-        try:
-            return load(path.read_bytes())
-        except (OSError, SafetensorError) as error:
-            raise HumanDiffError(f"Cannot read {path}. Delete {path.parent} and run the codec stage.") from error
-
-    @cached_property
-    def _codec(self) -> Codec:
-        return Codec.from_tensors(self._codec_file("decoder"))
 
     @cached_property
     def _encoder(self) -> TextEncoder:
         return TextEncoder(self.config.text_encoder, self.device)
 
-    def _task(self, stage: str, split: str) -> Task:
-        count = self.config.look_captions if stage == "look" else self.config.motion_captions
-        if split != "train":
-            count = min(_VALIDATION_CAPTIONS, count // 10 + 1)
-        if (split, count) not in self._examples:
-            drawn = draw_examples(self.dataset, split, count, seed=0)
-            self._examples[split, count] = drawn, CaptionBank([entry.caption for _, entry in drawn], self._encoder)
-        examples, captions = self._examples[split, count]
-        if stage == "motion":
-            takes = torch.tensor([entry.take for _, entry in examples])
-            return MotionTask(self.dataset.takes, takes, captions, self.config.motion, self.device)
-        stored = self._codec_file("codes")
-        codes, sizes = stored["codes"].to(self.device, torch.float32), stored["sizes"].tolist()
-        figures, palettes = torch.tensor([i for i, _ in examples]), torch.tensor([e.palette for _, e in examples])
-        return LookTask(codes, sizes, figures, palettes, captions, self.config.look)
+    @cached_property
+    def _basis(self) -> PlanBasis:
+        """Stored, because the plan and motion denoisers must agree on it, and another machine may find other axes."""
+        if processes.is_first() and not self.stages.has("motion/basis"):
+            basis = PlanBasis.fit(self._windows("train"), self.config.motion.plan_size)
+            self.stages.write("motion/basis", vars(basis))
+        processes.wait_for_all()
+        return PlanBasis(**{name: tensor.to(self.device) for name, tensor in self.stages.read("motion/basis").items()})
 
-    def _preview(self, network: nn.Module, path: Path) -> None:
-        """Held-out captions, with the half that `network` does not make taken from the data."""
-        clips = []
+    def _new_windows(self, split: str) -> MotionWindows:
+        return MotionWindows(self.dataset.takes, split, self.config.motion.window, self.device)
+
+    def _draw(self, split: str) -> list[tuple[int, Entry]]:
+        count = self.config.captions if split == "train" else min(_VALIDATION_CAPTIONS, self.config.captions // 10 + 1)
+        return draw_examples(self.dataset, split, count, seed=0)
+
+    def _encode(self, split: str) -> CaptionBank:
+        captions = [entry.caption for _, entry in self._examples(split)]
+        return CaptionBank(captions, self._encoder, self.folder / "captions")
+
+    def _task(self, stage: str, split: str) -> Task:
+        if stage == "motion":
+            return MotionTask(self._windows(split), self._basis, self.config.motion)
+        figures, entries = zip(*self._examples(split), strict=True)
+        if stage == "look":
+            stored = self.stages.read("codec/codes")["codes"].float()[list(figures)]
+            codes = join_look(stored, torch.tensor([entry.palette for entry in entries]))[:, None].to(self.device)
+            items = torch.arange(len(entries))
+        else:
+            takes, items = torch.tensor([entry.take for entry in entries]).unique(return_inverse=True)
+            codes = self._basis.openings(self._windows(split), takes.to(self.device))
+        return CodeTask(codes, items, self.stages.part_sizes(stage), self._captions(split), getattr(self.config, stage))
+
+    def _preview(self, stage: str, network: nn.Module, path: Path) -> None:
+        """Held-out captions, with whatever `stage` does not make taken from the data."""
+        clips, sampling = [], self.config.sampling
+        networks: dict[str, Any] = {
+            "motion": self.stages.finished("motion") if stage == "plan" else None,
+            stage: network,
+        }
         for index in self._held_out(_PREVIEWS):
-            entry, noise = self.dataset.entries[index], torch.Generator().manual_seed(index)
-            text = self._encoder.encode(entry.caption)
-            if isinstance(network, LookDenoiser):
-                gaussians, rig = generate_look(network, self._codec, text, noise, self.config.look_sampling)
-                motion = features_to_motion(self.dataset.takes[entry.take].features, rig.rest_joints)
+            entry, real, noise = (
+                self.dataset.entries[index],
+                self.dataset.clip(index),
+                [torch.Generator().manual_seed(index)],
+            )
+            person, features = (real.canonical, real.skinning.rig), self.dataset.takes[entry.take].features
+            if stage == "motion":
+                codes = self._basis.plans(
+                    features[None, : self.config.motion.window].to(self.device), self._windows("train").points
+                )
             else:
-                real, sampling = self.dataset.clip(index), self.config.motion_sampling
-                gaussians, rig = real.canonical, real.skinning.rig
-                motion = generate_motion(cast(MotionDenoiser, network), text, rig.rest_joints, 4, 30, noise, sampling)
-            clips.append(Clip(gaussians, Skinning(rig, motion), prompt=entry.caption))
+                codes = sample_codes(
+                    networks[stage], self._encoder.encode(entry.caption), noise, getattr(sampling, stage)
+                )
+            if stage == "look":
+                person = decode_look(codes[0], self.stages.codec)
+            else:
+                sampler = MotionSampler(networks["motion"].to(self.device), sampling.motion)
+                (features,) = sampler.perform(codes[:, None], [_PREVIEW_FRAMES], noise)
+            motion = features_to_motion(features[:_PREVIEW_FRAMES], person[1].rest_joints)
+            clips.append(Clip(person[0], Skinning(person[1], motion), prompt=entry.caption))
         write_sheet(clips, path)

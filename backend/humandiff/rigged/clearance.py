@@ -1,0 +1,82 @@
+"""Keep arms out of the torso, which may be much wider than that of the actor who was captured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from humandiff.gaussians import Gaussians
+from humandiff.rigged.poses import Poses, both_sides, rotate, smooth
+from humandiff.rotations import rotvecs_to_matrices
+from humandiff.skeleton import JOINT
+from humandiff.skinning import Rig
+
+_ROUNDS = 4
+_ARMS = both_sides("Arm")
+_PROBES = [[JOINT[side + name] for name in ("ForeArm", "Hand", "HandIndex1")] for side in ("Left", "Right")]
+_SLICES = (("Hips", -0.04, 0.22), ("LowerBack", 0.05, 0.16), ("Spine", 0.03, 0.16), ("Spine1", -0.02, 0.15))
+_SLICE_DEPTH, _ARM_FLESH = 0.03, 0.03  # metres
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """A barrel that the middle of an arm stays out of."""
+
+    joint: int  # that it moves with
+    centre: Tensor  # [3], metres from the joint
+    radii: Tensor  # [3], metres
+
+
+def torso_volumes(gaussians: Gaussians, rig: Rig) -> list[Volume]:
+    """Barrels around level slices of a clothed figure: each of `_SLICES` is a joint, a height over it, and a reach."""
+    on_arm = rig.skin_joints.gather(1, rig.skin_weights.argmax(1, keepdim=True))[:, 0] >= JOINT["LeftShoulder"]
+    points = gaussians.means[(gaussians.opacities > 0.3) & ~on_arm]
+    volumes = []
+    for name, height, reach in _SLICES:
+        offsets = points - rig.rest_joints[JOINT[name]]
+        outline = offsets[(offsets[:, 2] - height).abs() < _SLICE_DEPTH, :2]
+        if len(outline) > 20:
+            low, high = outline.quantile(torch.tensor([0.02, 0.98]), dim=0)
+            centre, radii = (low + high) / 2, (high - low) / 2 + _ARM_FLESH
+            volumes.append(Volume(JOINT[name], torch.tensor([0, centre[1], height]), torch.tensor([*radii, reach])))
+    return volumes
+
+
+def clear_own_arms(poses: Poses, gaussians: Gaussians, rig: Rig) -> Poses:
+    return clear_arms(poses, rig.rest_joints, torso_volumes(gaussians, rig))
+
+
+def clear_arms(poses: Poses, rest_joints: Tensor, volumes: Sequence[Volume]) -> Poses:
+    """Swing each arm about its shoulder, just far enough that its elbow, forearm and hand are outside the volumes."""
+    positions = poses.positions(rest_joints)
+    shoulders = positions[:, _ARMS, None]
+    probes = positions[:, torch.tensor(_PROBES)] - shoulders
+    probes = torch.cat([probes, probes[:, :, :2].mean(2, keepdim=True)], dim=2)  # [T, 2, 4, 3]
+    swings = torch.zeros(len(probes), 2, 3)
+    for _ in range(_ROUNDS):
+        levers = rotate(rotvecs_to_matrices(swings)[:, :, None], probes)
+        pushes = _pushes((shoulders + levers).flatten(1, 2), poses.rotations, positions, volumes).view_as(levers)
+        if not pushes.any():
+            break
+        turns = torch.linalg.cross(levers, pushes) / levers.square().sum(-1, keepdim=True).clamp_min(0.04)
+        swings = smooth(swings + 0.5 * turns.sum(2), 1.5)
+    rotations = poses.rotations.clone()
+    for side, (arm, probed) in enumerate(zip(_ARMS, _PROBES, strict=True)):
+        limb = slice(arm, probed[-1] + 2)  # through to the thumb
+        rotations[:, limb] = rotvecs_to_matrices(swings[:, side])[:, None] @ rotations[:, limb]
+    return Poses(rotations, poses.root_positions)
+
+
+def _pushes(points: Tensor, rotations: Tensor, positions: Tensor, volumes: Sequence[Volume]) -> Tensor:  # [T, P, 3]
+    """The longest move, square to the spine, that takes each point out of one of the volumes."""
+    longest = torch.zeros_like(points)
+    for volume in volumes:
+        frames = rotations[:, volume.joint]
+        local = ((points - positions[:, volume.joint, None]) @ frames - volume.centre) / volume.radii
+        around = local * torch.tensor([1.0, 1.0, 0.0])
+        depths = ((1 - local[..., 2:] ** 4).clamp_min(0).sqrt() - around.norm(dim=-1, keepdim=True)).clamp_min(0)
+        pushes = (normalize(around, dim=-1) * depths * volume.radii) @ frames.mT
+        longest = torch.where(pushes.norm(dim=-1, keepdim=True) > longest.norm(dim=-1, keepdim=True), pushes, longest)
+    return longest
