@@ -69,6 +69,10 @@ class _Describer:
     def mentions(self, prominence: float = 1.0) -> bool:
         return (self.exact and prominence >= 1) or self.chance(self.detail * prominence)
 
+    def mentions_head(self) -> bool:
+        """A beard or a bare head. Naming these in the barest captions too would leave "a person" mostly women."""
+        return self.detail > 0 and self.chance(0.6)
+
     def loosely(self, share: float) -> bool:
         return not self.exact and self.chance(share)
 
@@ -177,7 +181,7 @@ class _Describer:
     def describe_hair(self) -> None:
         hair, features = self.look.items["hair"], self.phrases.features
         is_bare = hair.kind in (BALD, "shaved")
-        if not self.mentions() and not (self.chance(0.6) if is_bare else self.stands_out("hair")):
+        if not self.mentions() and not (self.mentions_head() if is_bare else self.stands_out("hair")):
             return
         if hair.kind == BALD:
             self.add(self.say("bald"))
@@ -221,7 +225,7 @@ class _Describer:
             if self.chance(max(self.detail, 0.25) * prominence.get(trait, 0.35)):
                 self.add(self.say(f"{rule}_{trait}".replace("-", "_")))
         self.describe_skin()
-        if "beard" in look.items and self.chance(max(self.detail, 0.6)):
+        if "beard" in look.items and (self.mentions(0.9) or self.mentions_head()):
             beard = look.items["beard"]
             if beard.kind == "beard" and self.chance(0.3):
                 self.adjectives.append("bearded")
