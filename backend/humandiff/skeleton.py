@@ -75,5 +75,5 @@ def joint_positions(
     root_positions: Tensor,  # [..., 3], metres
 ) -> Tensor:  # [..., J, 3]
     bones = rest_joints - rest_joints[_PARENT_OR_ROOT]
-    posed_bones = (rotations[..., _PARENT_OR_ROOT, :, :] * bones[:, None, :]).sum(-1)
+    posed_bones = torch.einsum("...jab,jb->...ja", rotations[..., _PARENT_OR_ROOT, :, :], bones)
     return root_positions[..., None, :] + _CHAINS.to(posed_bones) @ posed_bones

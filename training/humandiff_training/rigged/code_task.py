@@ -12,6 +12,7 @@ from humandiff.rigged.code_denoiser import CodeDenoiser, CodeSettings, Reading
 from humandiff_training.caption_bank import CaptionBank
 
 _GROUPS = 4
+_NOISE_SKEW = 1.3  # only under heavy noise is the text needed
 _GUESS_WEIGHT = 0.5
 
 
@@ -35,7 +36,7 @@ class CodeTask:
         indices, texts = self._captions.draw_groups(batch_size, _GROUPS, generator)
         choices = torch.randint(self._codes.shape[1], indices.shape, generator=generator, device=indices.device)
         clean = self._codes[self._items[indices], choices]
-        noisy, times = add_noise(clean, generator)
+        noisy, times = add_noise(clean, generator, _NOISE_SKEW)
         reading = _joined([network.read(text) for text in texts])
         # Late steps have small errors, but theirs are the ones that show as blur: weigh them up, as min-SNR does.
         weights = (times * torch.pi / 2).tan().pow(-2).clamp(1, 5)

@@ -69,7 +69,7 @@ class _Run:
     def __init__(self, config: RiggedConfig, dataset: Dataset, folder: Path, device: torch.device) -> None:
         self.config, self.dataset, self.folder, self.device = config, dataset, folder, device
         self.stages = Stages(config, folder)
-        self._windows, self._examples, self._captions = map(cache, (self._new_windows, self._draw, self._encode))
+        self._windows, self._examples, self._captions = cache(self._new_windows), cache(self._draw), cache(self._encode)
 
     def fit_codec(self) -> None:
         encoder, folder = fit_codec(self.dataset, self.config.codec), self.folder / "codec"
