@@ -70,6 +70,5 @@ _MAY_BE_ZERO = (
     "weight_decay",
     "final_learning_rate",
     "guide_until",
-    "smoothing",
     "tolerance",
 )
