@@ -24,7 +24,7 @@ class Member:
     upper: int  # the joint that turns the upper segment, twist included
     extremity: int  # the one that turns the hand or the foot
     base: int | None  # the collar joint, or the joint that a thigh hangs from where that is not the pelvis
-    pointer: int | None  # the toe or the thumb
+    pointer: tuple[int, int] | None  # from the ankle to the toe, or across the knuckles towards the thumb
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,9 @@ class Anatomy:
 
     @property
     def joints(self) -> set[int]:
-        members = [(*each.limb, each.upper, each.extremity, each.base, each.pointer) for each in self.legs + self.arms]
+        members = [
+            (*each.limb, each.upper, each.extremity, each.base, *(each.pointer or ())) for each in self.legs + self.arms
+        ]
         return {joint for group in (*members, self.spine, [self.head]) for joint in group if joint is not None}
 
     def hips(self, posed: Posed) -> Tensor:  # [T, 3], between the hip joints
@@ -73,15 +75,13 @@ def find_anatomy(shape: Shape, pins: Mapping[str, int]) -> Anatomy:
     waist = bvh.fork(pelvis, chest)
     spine = [pins.get("Hips", pelvis), *bvh.way(waist, chest)[1:-1], pins.get("Spine1", chest)]
     ups = _unit(sum(shape.between(leg.top, arm.top) for leg, arm in zip(legs, arms, strict=True)))
+    toes = [pins.get(f"{side}ToeBase", _toe(shape, leg)) for side, leg in zip(SIDES, legs, strict=True)]
     return Anatomy(
         [
-            _member(shape, leg, pelvis, pins.get(f"{side}ToeBase", _toe(shape, leg)))
-            for side, leg in zip(SIDES, legs, strict=True)
+            _member(shape, leg, pelvis, None if toe is None else (leg.end, toe))
+            for leg, toe in zip(legs, toes, strict=True)
         ],
-        [
-            _member(shape, arm, chest, pins.get(f"{side[0]}Thumb", _thumb(shape, arm)))
-            for side, arm in zip(SIDES, arms, strict=True)
-        ],
+        [_member(shape, arm, chest, _knuckles(shape, arm)) for arm in arms],
         spine,
         pins["Head"] if "Head" in pins else _head(shape, chest, legs, arms, ups),
         sum(shape.distance(leg.top, leg.middle) + shape.distance(leg.middle, leg.end) for leg in legs) / 2,
@@ -93,7 +93,7 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-30)
 
 
-def _member(shape: Shape, limb: Limb, trunk: int, pointer: int | None) -> Member:
+def _member(shape: Shape, limb: Limb, trunk: int, pointer: tuple[int, int] | None) -> Member:
     bvh = shape.bvh
     upper = bvh.joints[max(bvh.way(limb.top, limb.middle)[1:], key=lambda j: (not shape.is_point(j), j))].parent
     bases = [joint for joint in bvh.way(trunk, limb.top)[1:] if not shape.same_place(joint, limb.top)]
@@ -111,12 +111,17 @@ def _toe(shape: Shape, leg: Limb) -> int | None:
     return shape.longest_child(_outermost(shape, leg.end))
 
 
-def _thumb(shape: Shape, arm: Limb) -> int | None:
-    """The last joint of the thumb, where one is named."""
-    joints = enumerate(shape.bvh.joints)
-    return max(
-        (i for i, joint in joints if "thumb" in joint.name.lower() and shape.bvh.is_under(i, arm.end)), default=None
-    )
+def _knuckles(shape: Shape, arm: Limb) -> tuple[int, int] | None:
+    """Where the little finger and the index finger start, if they are named."""
+    fingers = {
+        match[0]: index
+        for index, joint in reversed(list(enumerate(shape.bvh.joints)))
+        if (match := re.search("pinky|little|index", joint.name.lower())) and shape.bvh.is_under(index, arm.end)
+    }
+    little, first = fingers.get("pinky", fingers.get("little")), fingers.get("index")
+    if little is None or first is None or shape.distance(little, first) < 0.01 * shape.distance(arm.middle, arm.end):
+        return None
+    return little, first
 
 
 def _sort_sides(

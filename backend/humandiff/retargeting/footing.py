@@ -7,12 +7,14 @@ from torch import Tensor
 
 from humandiff.rigged.footlock import detect_contacts, ground, lock_feet, sole_points
 from humandiff.rigged.motion_features import headings
-from humandiff.rigged.poses import ANKLES, FPS, UP, Poses, rotate, smooth, swing, yaw_matrices
+from humandiff.rigged.poses import ANKLES, FPS, TOES, UP, Poses, rotate, smooth, swing, yaw_matrices
 from humandiff.rigged.resampling import resample
 from humandiff.skinning import Motion
 
 _FEWEST_FRAMES = 8  # that the foot lock can work on
 _FLESH = 0.04  # metres under a joint that lies on the floor
+_LOW_TOE, _DRAGGING = 0.026, 0.5  # metres over its rest height, and metres a second
+_ROUNDS = 3
 
 
 def stand(poses: Poses, rest_joints: Tensor) -> Poses:
@@ -62,14 +64,29 @@ def _lock(poses: Poses, rest_joints: Tensor) -> Poses:
     # A walk on the spot is locked as the walk that it stands for, or its sliding feet would be lifted off the floor.
     travel = _missing_travel(poses, rest_joints)
     moving = stand(poses if travel is None else poses.moved(travel), rest_joints)
-    locked = lock_feet(moving, detect_contacts(sole_points(moving, rest_joints)), rest_joints)
+    locked = _lock_firmly(moving, rest_joints)
     return locked if travel is None else locked.moved((poses.root_positions - locked.root_positions) * (1 - UP))
+
+
+def _lock_firmly(poses: Poses, rest_joints: Tensor) -> Poses:
+    """A toe that still drags once the feet are locked is held too, and they are locked afresh."""
+    contacts = detect_contacts(sole_points(poses, rest_joints))
+    for _ in range(_ROUNDS):
+        locked = lock_feet(poses, contacts, rest_joints)
+        toes = locked.positions(rest_joints)[:, TOES]
+        low = toes[..., 2] < rest_joints[TOES, 2] + _LOW_TOE
+        dragging = low[1:] & low[:-1] & (toes[..., :2].diff(dim=0).norm(dim=-1) * FPS > _DRAGGING)
+        if not dragging.any():
+            break
+        contacts[1:, :, 1] |= dragging
+        contacts[:-1, :, 1] |= dragging
+    return locked
 
 
 def _missing_travel(poses: Poses, rest_joints: Tensor) -> Tensor | None:  # [T, 3], metres
     """How far the floor passes under a figure that stays in place. None for one that travels, or stands."""
     points = sole_points(poses, rest_joints).flatten(1, 2)  # [T, 4, 3]
-    weights = ((-points[..., 2:] / 0.005).softmax(1) * (points[..., 2:] < 0.03)).clamp_min(0)
+    weights = (-points[..., 2:] / 0.005).softmax(1) * (points[..., 2:] < 0.03)
     (moves,) = torch.gradient(points * (1 - UP), dim=0)
     belt = smooth((weights * moves).sum(1), 10) / smooth(weights.sum(1), 10).clamp_min(0.05)
     sliding = belt.norm(dim=-1).median() * FPS

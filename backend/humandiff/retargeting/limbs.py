@@ -19,7 +19,7 @@ from humandiff.retargeting.shape import Shape
 
 SIDES = ("Left", "Right")
 _MOST_BONES = 4  # in one segment of a limb: twist joints split it
-_SHORTLIST = 48
+_LONGLIST, _SHORTLIST = 400, 48  # of limbs and of pairs, which bound the time for any skeleton
 _WORST_LIMB, _WORST_PAIR, _WORST_BODY = 20.0, 32.0, 45.0
 _CLEAR_LEAD = 1.0  # by which the best reading must beat one that uses other limbs
 _EXTRA = re.compile(r"twist|roll|skirt|hair|tail|wing|cloth|cape|coat|finger|thumb|(?<![a-z])ik(?![a-z])")
@@ -33,13 +33,13 @@ class Limb(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Kind:
-    """What is usual for a leg or an arm. Sizes are shares of its length from top to end."""
+    """What is usual for a leg or an arm. Sizes are shares of its length from top to end; pairs are mean and spread."""
 
     parts: tuple[str, str, str]  # our names, less the side
     hints: tuple[str, str, str]  # patterns of names that mean the same in every family
-    lower_to_upper: float
+    lower_to_upper: tuple[float, float]
     longest_extremity: float
-    width: tuple[float, float]  # between the two tops, and its spread
+    width: tuple[float, float]  # between the two tops
     wobble: float  # of that width
 
     @property
@@ -50,16 +50,16 @@ class Kind:
 LEG = Kind(
     ("UpLeg", "Leg", "Foot"),
     ("thigh|up(per)?.?leg|femur", "knee|calf|shin|low(er)?.?leg|tibia", "ankle|foot"),
-    1.0,
-    0.35,
+    (1.0, 0.22),
+    0.4,
     (0.24, 0.13),
     0.03,
 )
 ARM = Kind(
     ("Arm", "ForeArm", "Hand"),
     ("up(per)?.?arm|humerus", "elbow|fore.?arm|low(er)?.?arm|radius", "wrist|hand"),
-    0.9,
-    0.45,
+    (0.85, 0.3),
+    0.55,
     (0.68, 0.25),
     0.08,
 )
@@ -134,10 +134,11 @@ def _length(shape: Shape, limb: Limb) -> float:
 def _chains(shape: Shape) -> Iterator[Limb]:
     """Every three joints down a branch that are far enough apart to span a limb."""
 
-    def tops(end: int) -> Iterator[int]:
+    @cache
+    def tops(end: int) -> list[int]:
         bones = [joint for joint in shape.bvh.lineages[end][1:] if not shape.is_point(joint)][-_MOST_BONES:]
         starts = (shape.bvh.joints[bone].parent for bone in bones)
-        return (start for start in starts if shape.distance(start, end) > 0.04 * shape.size)
+        return [start for start in starts if shape.distance(start, end) > 0.04 * shape.size]
 
     for end in range(len(shape.bvh.joints)):
         if not shape.is_point(end):
@@ -154,22 +155,33 @@ def _candidates(shape: Shape, kind: Kind) -> list[_Fit]:
         for inner in bvh.way(start, end)[1:-1]:
             if min(shape.distance(start, inner), shape.distance(inner, end)) > 0.02 * shape.distance(start, end):
                 bends = shape.bends(start, inner, end)
-                cost += 0.3 + _off(float(bends.mean()), 0, 0.3) + _off(float(bends.std()), 0, 0.08)
+                # One that is close to the end, or from which fingers fan out, is more likely the true end.
+                cost += 0.3 if shape.distance(inner, end) > 0.3 * shape.distance(start, end) else 2
+                cost += 6 * (len(bvh.children[inner]) > 2)
+                cost += _off(float(bends.mean()), 0, 0.3) + _off(float(bends.std()), 0, 0.08)
         return cost
 
-    fits = []
+    names = [joint.name.lower() for joint in bvh.joints]
+    extras = [1.5 * bool(_EXTRA.search(name)) for name in names]
+    hints = [
+        [extra - 1.5 * bool(re.search(pattern, name)) for name, extra in zip(names, extras, strict=True)]
+        for pattern in kind.hints
+    ]
+    rough = []
     for limb in _chains(shape):
         upper, lower = shape.distance(limb.top, limb.middle), shape.distance(limb.middle, limb.end)
         extremity = shape.reach[limb.end] / (upper + lower)
-        cost = _ratio_off(lower / upper, kind.lower_to_upper, 0.22)
-        cost += min(_off(max(extremity, kind.longest_extremity), kind.longest_extremity, 0.1), 8)  # it may hold a prop
-        if cost > _WORST_LIMB or (cost := cost + slackness(*limb[:2]) + slackness(*limb[1:])) > _WORST_LIMB:
-            continue
-        names = [bvh.joints[joint].name.lower() for joint in limb]
-        hint = sum(1.5 * bool(_EXTRA.search(name)) for name in names)
-        hint -= sum(1.5 * bool(re.search(pattern, name)) for pattern, name in zip(kind.hints, names, strict=True))
-        hint += 3 * bvh.joints[limb.end].is_tip + (extremity < 0.05) + 2 * (shape.bends(*limb).std() < 0.01)
-        fits.append(_Fit((limb,), cost, hint - 3 * math.log((upper + lower) / shape.size)))
+        cost = _ratio_off(lower / upper, *kind.lower_to_upper)
+        cost += min(_off(max(extremity, kind.longest_extremity), kind.longest_extremity, 0.15), 4)  # it may hold a prop
+        if cost < _WORST_LIMB:
+            hint = sum(hints[place][joint] for place, joint in enumerate(limb))
+            hint += 3 * bvh.joints[limb.end].is_tip + (extremity < 0.05) - 3 * math.log((upper + lower) / shape.size)
+            rough.append(_Fit((limb,), cost, hint))
+    fits = []
+    for (limb,), cost, hint in sorted(rough, key=lambda fit: fit.total)[:_LONGLIST]:
+        cost += slackness(*limb[:2]) + slackness(*limb[1:])
+        if cost < _WORST_LIMB:
+            fits.append(_Fit((limb,), cost, hint + 3 * (float(shape.bends(*limb).std()) < 0.01)))
     return sorted(fits, key=lambda fit: fit.total)
 
 
@@ -202,9 +214,11 @@ def _pairs(shape: Shape, kind: Kind, pins: Mapping[str, int]) -> list[_Fit]:
         cost = left.cost + right.cost + 2 * (len(bvh.lineages[one.end]) != len(bvh.lineages[other.end]))
         for segment in (slice(0, 2), slice(1, 3)):
             cost += _ratio_off(shape.distance(*one[segment]) / shape.distance(*other[segment]), 1, 0.1)
-        if (cost > _WORST_PAIR and not pinned) or bvh.fork(one.top, other.top) < 0:
+        if (cost > _WORST_PAIR and not pinned) or (fork := bvh.fork(one.top, other.top)) < 0:
             continue
-        widths = shape.distances(one.top, other.top) / _length(shape, one)
+        length, stems = _length(shape, one), [shape.distance(fork, limb.top) for limb in (one, other)]
+        cost += _off(stems[0], stems[1], 0.06 * length) + min(_off(stems[0] / length, 0.75 * kind.width[0], 0.2), 5)
+        widths = shape.distances(one.top, other.top) / length
         cost += _off(float(widths.mean()), *kind.width) + _off(float(widths.std()), 0, kind.wobble)
         if cost < _WORST_PAIR or pinned:
             pairs.append(_Fit((one, other), cost, left.hint + right.hint))

@@ -8,16 +8,16 @@ from humandiff.retargeting.anatomy import Anatomy
 from humandiff.retargeting.bvh import Bvh, Posed
 
 _AXES = torch.cat([torch.eye(3), -torch.eye(3)])  # in the order of the joint map's UP_AXES
-_CUSTOM = torch.tensor([0.0, 0.8, 0.5, 0.0, 0.0, 0.0])  # how likely each is to be up, for want of other signs
+_CUSTOM = torch.tensor([0.0, 1.1, 0.3, 0.0, 0.0, 0.0])  # how likely each is to be up, for want of other signs
 
 
 def starts_with_a_rest_pose(bvh: Bvh, anatomy: Anatomy) -> bool:
     """Whether frame 0 is a T-pose or the like that was put in front of the motion, which jumps away from it."""
-    if len(bvh.values) < 4:
+    if len(bvh.values) < 5:
         return False
     posed = bvh.posed(bvh.values[:8], anatomy.joints)
-    moves = torch.stack(list(posed.positions.values())).diff(dim=1).norm(dim=-1).amax(0) / anatomy.leg_length
-    if moves[0] < 0.1 + 3 * moves[1:].max():
+    jolts = torch.stack(list(posed.positions.values())).diff(n=2, dim=1).norm(dim=-1).amax(0) / anatomy.leg_length
+    if jolts[0] < 0.1 + 3 * jolts[1:].median():
         return False
     return stands(bvh.posed(bvh.values[:1], anatomy.joints), anatomy) or not (bvh.values[0] - bvh.zero_pose()).any()
 
@@ -47,12 +47,12 @@ def find_up(samples: Posed, rest: Posed | None, anatomy: Anatomy) -> int:
     upright = normalize(anatomy.statures(samples), dim=-1) @ _AXES.T
     flat = torch.zeros_like(upright, dtype=torch.bool)
     for leg in anatomy.legs:
-        slopes = normalize(samples.between(leg.limb.end, leg.pointer or leg.limb.end), dim=-1) @ _AXES.T
+        slopes = normalize(samples.between(*(leg.pointer or (leg.limb.end, leg.limb.end))), dim=-1) @ _AXES.T
         flat |= (slopes > -0.7) & (slopes < 0.1)
     custom = _CUSTOM if rest is None else (normalize(anatomy.statures(rest), dim=-1) @ _AXES.T)[0].clamp_min(0)
-    scores = (
-        custom + 0.7 * upright.mean(0) + (flat & (upright > 0.7)).float().mean(0) + ((floor > -0.06) & (floor < 0.15))
-    )
+    hips = (anatomy.hips(samples) @ _AXES.T).mean(0) / anatomy.leg_length
+    on_floor = (floor > -0.06) & (floor < 0.15) & (hips > 0.06)
+    scores = custom + 0.7 * upright.mean(0) + (flat & (upright > 0.7)).float().mean(0) + on_floor
     return int((scores - 0.5 * (lowest - floor).abs().mean(0).clamp_max(1)).argmax())
 
 

@@ -169,10 +169,23 @@ def _copy_leg(rotations: Tensor, side: str, leg: Member, actor: Actor, rest_join
         if 0.7 < up @ sole[:, 2] < (0.97 if actor.has_rest_pose else 1):
             sole = swing(sole[:, 2], up) @ sole
     if leg.pointer is not None:
-        toe = actor.local(leg.extremity, actor.reference.between(leg.limb.end, leg.pointer)) @ sole
+        toe = actor.local(leg.extremity, actor.reference.between(*leg.pointer)) @ sole
         if toe @ FORWARD > 0.5:
             sole = sole @ align(UP, bone(rest_joints, foot), UP, toe)
     rotations[:, foot] = feet @ sole
+
+
+def _neutral_hand(actor: Actor, arm: Member, hinges: Tensor) -> Tensor:  # [R, 3] in the reference -> [3, 3]
+    """In the hand's own axes: X along the fingers, and Y where the elbow's hinge is when the wrist is not twisted."""
+    arms, forearms = _directions(actor.reference, arm)
+    square = actor.bones_lie_on_axes and not actor.has_rest_pose
+    if square:  # the hand's axes are the upper arm's, which spares hands that lean on the floor from seeming straight
+        along, across = actor.local(arm.upper, arms), actor.local(arm.upper, hinges)
+    else:
+        along, across, _ = actor.neutral(arm.extremity, matrices_from_axes(forearms, hinges)).T
+    if arm.pointer is not None and not actor.has_rest_pose:
+        across = cross(along, actor.local(arm.extremity, actor.reference.between(*arm.pointer)))
+    return _squared(matrices_from_axes(along, across)) if square else matrices_from_axes(along, across)
 
 
 def _copy_arm(rotations: Tensor, side: str, arm: Member, actor: Actor, rest_joints: Tensor) -> None:
@@ -185,13 +198,7 @@ def _copy_arm(rotations: Tensor, side: str, arm: Member, actor: Actor, rest_join
     rotations[:, upper] = align(rest_arm, rest_hinge, arms, _hinges(actor, arm, usual))
     lower = hinged(rotations[:, upper], rest_forearm, forearms)
 
-    # A neutral hand is in line with the forearm, and its thumb points the way that the elbow bends.
-    neutral = actor.neutral(arm.extremity, matrices_from_axes(usual_forearms, usual))
-    if arm.pointer is not None and not actor.has_rest_pose:
-        thumb = actor.local(arm.extremity, actor.reference.between(arm.limb.end, arm.pointer))
-        if cross(neutral[:, 0], thumb).norm() > 0.2:
-            neutral = matrices_from_axes(neutral[:, 0], cross(neutral[:, 0], thumb))
-            neutral = _squared(neutral) if actor.bones_lie_on_axes else neutral
+    neutral = _neutral_hand(actor, arm, usual)
     hands = actor.motion.rotations[arm.extremity] @ neutral @ matrices_from_axes(rest_forearm, rest_hinge).T
     bends, twists = split_wrist(lower.mT @ hands, rest_forearm)
     bends *= (_WRIST_BEND_LIMIT / bends.norm(dim=-1, keepdim=True)).clamp_max(1)
