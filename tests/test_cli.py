@@ -2,9 +2,7 @@ import json
 import shutil
 import signal
 import socket
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 import av
@@ -12,11 +10,13 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from rich.progress import Progress
 
 import humandiff
 import humandiff.generator
 from figures import walking_clip
 from humandiff import cli
+from humandiff.skeleton import JOINT
 from splat_readers import read_glb, read_ply
 
 PROMPT = "a woman in a red dress with long black hair dances salsa"
@@ -93,6 +93,39 @@ def test_a_prompt_becomes_an_export_of_its_middle_frame(run, clip_path):
     torch.testing.assert_close(read_glb("salsa.glb").means, expected, atol=1e-3, rtol=0)
 
 
+def test_a_kept_look_runs_a_cycle_on_the_spot(run, generator, clip_path):
+    run("generate", "runs", "-o", "run.npz", "--look", clip_path, "--loop", "--in-place", "--seconds", 1)
+    clip, person = humandiff.Clip.load("run.npz"), humandiff.Clip.load(clip_path)
+    assert torch.equal(clip.canonical.colors, person.canonical.colors)
+    expected = generator.generate("runs", seconds=1, look=person, loop=True, in_place=True)
+    torch.testing.assert_close(clip.joint_positions, expected.joint_positions, atol=1e-3, rtol=0)
+
+
+def test_a_motion_is_kept_from_a_clip_or_its_bvh(run):
+    original = walking_clip(20, count=200)
+    original.save("walk.npz")
+    run("export", "walk.npz", "-o", "walk.bvh")
+    Path("map.txt").write_text("LeftArm = LeftArm")
+    for source in (["walk.npz"], ["walk.bvh", "--joint-map", "map.txt"]):
+        run("generate", "a man in a suit", "-o", "man.npz", "--motion", *source)
+        clips = humandiff.Clip.load("man.npz"), original
+        strides = [clip.joint_positions[:, JOINT["LeftFoot"], 1] - clip.joint_positions[:, 0, 1] for clip in clips]
+        assert len(clips[0].canonical) == 13_824 and np.corrcoef(strides)[0, 1] > 0.95
+
+
+def test_a_crowd_is_named_by_its_seeds(run, clip_path):
+    run("generate", PROMPT, "-o", "crowd.npz", "--seed", 1, "--count", 2, "--seconds", 0.5)
+    assert list(contents()) == ["crowd_seed1.npz", "crowd_seed2.npz"]
+    first, second, alone = (humandiff.Clip.load(path).frame(-1).means for path in (*contents(), clip_path))
+    assert (second - alone).abs().max() < 1e-3 < (first - alone).abs().max()
+
+
+def test_unknown_words_get_a_warning_and_a_clip(run, generator, monkeypatch):
+    monkeypatch.setattr(generator, "_words", {"a", "man", "waves"})
+    (line,) = run("generate", "a Centaur waves", "-o", "b.npz", "--seconds", 0.1).err.splitlines()
+    assert "warning" in line and "'Centaur'" in line and "waves" not in line and Path("b.npz").exists()
+
+
 def test_render_and_export(run, clip_path):
     run("render", clip_path, "-o", "still.png", "--frame", 3, "--size", 64, "--transparent")
     run("export", clip_path, "-o", "salsa.ply")
@@ -129,11 +162,20 @@ def test_info_and_help_load_nothing_slow(humandiff_command, clip_path):
         ("-o a.ply --transparent", "for PNG files"),
         ("-o a.npz --y-down", "for .spz files"),
         ("-o a_##.bvh", "whole clip"),
+        ("-o a.npz --count 0", "count cannot be 0"),
+        ("-o a.npz --count 1000 --seconds 600 --fps 30", "Ask for fewer"),
+        ("-o missing/a.npz --count 2", "Cannot write missing"),
+        ("-o b.npz --look a.npz", "a.npz is damaged"),
+        ("-o b.npz --motion missing.npz", "Cannot read missing.npz"),
+        ("-o b.npz --motion missing.bvh", "missing.bvh"),
+        ("-o b.npz --motion walk.bvh --joint-map a.npz", "a.npz, line 1"),
+        ("-o b.npz --joint-map a.npz", "for a BVH file"),
     ],
 )
 def test_bad_options_are_refused_before_the_model_loads(run, monkeypatch, arguments, cause):
     monkeypatch.setattr(humandiff.generator, "load", lambda *_: pytest.fail("The model was loaded"))
     Path("folder.glb").mkdir()
+    humandiff.export(walking_clip(2, count=10), "walk.bvh")
     for name in ("a.npz", "scan_0001.ply"):
         Path(name).write_text("an earlier file")
     assert cause in refusal(run, "generate", "a man", *arguments.split())
@@ -159,13 +201,15 @@ def test_a_damaged_model_is_named(run, tmp_path_factory):
     assert "look.safetensors fails its checksum" in refusal(run, "generate", "a man", "-o", "a.npz", "--model", model)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_kill_ends_a_render_as_cleanly_as_ctrl_c(tmp_path):
-    walking_clip(3000, count=200).save(tmp_path / "long.npz")
-    command = [Path(sys.executable).parent / "humandiff", "render", "long.npz", "-o", "a_####.png"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as process:
-        while process.poll() is None and not any(tmp_path.glob(".*/.*/a_0001.png")):
-            time.sleep(0.1)
-        process.send_signal(signal.SIGTERM)
-        assert process.communicate()[1] == b"" and process.returncode == 130
-    assert [file.name for file in tmp_path.iterdir()] == ["long.npz"]
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(("command", "name"), [("export", "a.ply"), ("render", "a.mp4")])
+def test_ctrl_c_and_kill_end_a_command_quietly_and_leave_nothing(run, monkeypatch, sent, command, name):
+    walking_clip(3, count=200).save("walk.npz")
+    monkeypatch.setattr(Progress, "update", lambda *_, **__: signal.raise_signal(sent))
+    handlers = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: lambda *_: pytest.fail("Killed outright")}
+    earlier = signal.signal(sent, handlers[sent])
+    try:
+        assert not run(command, "walk.npz", "-o", name, status=130).err.strip()
+    finally:
+        signal.signal(sent, earlier)
+    assert list(contents()) == ["walk.npz"]

@@ -1,3 +1,4 @@
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -6,6 +7,7 @@ import pytest
 
 from figures import walking_clip
 from humandiff import Clip, HumanDiffError, export
+from humandiff.outputs import Output, write_together
 
 
 def clip_of(frames):
@@ -72,6 +74,22 @@ def test_a_failed_export_leaves_the_earlier_sequence_as_it_was(tmp_path, monkeyp
     monkeypatch.setattr(owner, method, fail_once)
     with pytest.raises(HumanDiffError, match="No space left"):
         export(replace(clip_of(3), fps=24), tmp_path / "walk.ply")
+    assert contents(tmp_path) == before
+
+
+def test_a_crowd_of_sequences_replaces_the_earlier_one_whole_or_not_at_all(tmp_path):
+    def fill_up(share):
+        if share > 0.8:
+            raise OSError(28, "No space left on device")
+
+    outputs, progress = [Output(tmp_path / "a_##.spz").for_seed(seed) for seed in (0, 1)], []
+    for frames in (3, 2):
+        write_together(outputs, [clip_of(frames)] * 2, progress.append)
+    before = contents(tmp_path)
+    assert sorted(before) == ["a_seed0_00.spz", "a_seed0_01.spz", "a_seed1_00.spz", "a_seed1_01.spz"]
+    assert progress[-4:] == [0.25, 0.5, 0.75, 1]
+    with pytest.raises(HumanDiffError, match=re.escape(f"{tmp_path / 'a_seed1_##.spz'}: No space left")):
+        write_together(outputs, [clip_of(4)] * 2, fill_up)
     assert contents(tmp_path) == before
 
 

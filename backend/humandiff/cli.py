@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import entry_points, version
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -40,8 +40,16 @@ def generate(
     prompt: Annotated[str, typer.Argument(help="Who they are, what they wear and what they do, in quotes.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A clip (.npz), or what render or export writes.")],
     seed: Annotated[int, typer.Option(help="Another seed gives another person and another take.")] = 0,
-    seconds: Annotated[float | None, typer.Option(help="4 by default; a unet4d model has its own length.")] = None,
+    seconds: Annotated[float | None, typer.Option(help="By default 4 for each action, or all of --motion.")] = None,
     fps: Annotated[float | None, typer.Option(help="30 by default; for a unet4d model, see --interpolation.")] = None,
+    loop: Annotated[bool, typer.Option("--loop", help="Make a seamless cycle.")] = False,
+    in_place: Annotated[bool, typer.Option("--in-place", help="Remove travel.")] = False,
+    look: Annotated[Path | None, typer.Option(metavar="CLIP", help="Keep this clip's person.")] = None,
+    motion: Annotated[Path | None, typer.Option(metavar="FILE", help="Keep the motion of this clip or .bvh.")] = None,
+    joint_map: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For a .bvh whose limbs are not found: lines of OURS = THEIRS.")
+    ] = None,
+    count: Annotated[int | None, typer.Option(help="Make this many people, as NAME_seed0 onwards.")] = None,
     interpolation: Annotated[
         int | None, typer.Option(help="For a unet4d model: frames from each generated one to the next, 8 by default.")
     ] = None,
@@ -53,25 +61,50 @@ def generate(
     y_down: YDown = False,
 ) -> None:
     """Generate a human. A video orbits them, unless --azimuth is given."""
-    from humandiff.request import LOWEST_FPS, SHORTEST_SECONDS, check_request
+    from humandiff.request import LARGEST_SEED, LOWEST_FPS, SHORTEST_SECONDS, check_request
 
     # What is left out is the model's to choose.
-    check_request(prompt, seed, SHORTEST_SECONDS if seconds is None else seconds, LOWEST_FPS if fps is None else fps)
+    least = SHORTEST_SECONDS if seconds is None else seconds, LOWEST_FPS if fps is None else fps
+    people = 1 if count is None else count
+    check_request(prompt, seed, *least, people)
     if fps is not None and interpolation is not None:
         raise HumanDiffError("--fps and --interpolation both set the frame rate. Give only one.")
 
-    from humandiff.outputs import Output
+    from humandiff.outputs import Output, write_together
 
-    wanted = Output(output, size, azimuth, transparent, y_down)
-    wanted.check_place()
+    outputs = [Output(output, size, azimuth, transparent, y_down)]
+    if count is not None:
+        outputs = [outputs[0].for_seed((seed + person) % (LARGEST_SEED + 1)) for person in range(count)]
+    for each in outputs:
+        each.check_place()
+    kept = _read_kept(look, motion, joint_map)
 
     from humandiff.generator import load
 
     generator = load(model, device)
+    if unknown := generator.unknown_words(prompt):
+        _say(f"warning: The model does not know {', '.join(map(repr, unknown))}, and may ignore that.")
     with _job("Generating") as advance:
-        clip = generator.generate(prompt, seed, seconds, fps, advance, interpolation)
+        request = prompt, seed, seconds, fps, advance, interpolation
+        clips = generator.generate(*request, count=people, loop=loop, in_place=in_place, **kept)
     with _job("Writing") as advance:
-        wanted.write(clip, advance)
+        write_together(outputs, clips, advance)
+
+
+def _read_kept(look: Path | None, motion: Path | None, joint_map: Path | None) -> dict[str, Any]:
+    """Open what is to be kept, so that a fault in it shows before the model loads."""
+    from humandiff.rigged.kept_motion import is_bvh, rigged_clip
+
+    person = look and rigged_clip(look)
+    if motion and is_bvh(motion):
+        from humandiff.retargeting.bvh_reader import read_bvh
+        from humandiff.retargeting.joint_map import read_joint_map
+
+        read_joint_map(joint_map, read_bvh(motion))
+        return {"look": person, "motion": motion, "joint_map": joint_map}
+    if joint_map:
+        raise HumanDiffError("--joint-map is for a BVH file. Give one as --motion, or leave the map out.")
+    return {"look": person, "motion": motion and rigged_clip(motion)}
 
 
 @app.command()

@@ -43,8 +43,8 @@ class Output:
     def _orbits(self) -> bool:
         return self.azimuth is None and not video.is_still(self.path)
 
-    def numbered(self, seeds: range) -> list["Output"]:
-        return [replace(self, path=tagged(self.path, f"seed{seed}")) for seed in seeds]
+    def for_seed(self, seed: int) -> "Output":
+        return replace(self, path=tagged(self.path, f"seed{seed}"))
 
     def check_place(self) -> list[Path]:
         """Refuse a path that cannot be written. Returns the files of an earlier sequence that this would replace."""
@@ -68,6 +68,8 @@ class Output:
 
 def write_together(outputs: Sequence[Output], clips: Sequence[Clip], on_progress: Callable[[float], None]) -> None:
     """Write all of these, or none."""
+    if len(outputs) == 1:
+        return outputs[0].write(clips[0], on_progress)
 
     def earlier_frames() -> list[Path]:
         return [file for output in outputs for file in output.check_place()]
