@@ -19,6 +19,8 @@ from humandiff.unet4d.cube import MEANS, QUATS
 from humandiff.video import render_clip
 from humandiff_training.config import PRESETS, read_config
 from humandiff_training.dataset import Dataset
+from humandiff_training.evaluation.prompts import read_prompts
+from humandiff_training.evaluation.report import evaluate_model
 from humandiff_training.unet4d import report
 from humandiff_training.unet4d.pairs import StoredPairs, pairs_folder
 from humandiff_training.unet4d.posed_pairs import PosedPairs
@@ -116,9 +118,13 @@ def test_its_clips_stand_on_the_floor_render_and_export(run, humandiff_command, 
 @pytest.mark.filterwarnings("ignore:The number of unique classes")
 def test_evaluation_reports_adherence_beside_the_judges_accuracy(trained, data, tmp_path, monkeypatch):
     monkeypatch.setattr(report, "_REFERENCES", 30)
-    summary = json.loads(report.evaluate_frames(trained, data, tmp_path, "test", 6))
-    assert summary["judge_on_real_data"]["action"] >= 0.5 and set(summary["adherence"]) == set(summary["chance"])
-    assert len(json.loads((tmp_path / "report.json").read_text())["results"]) == 6
+    written = evaluate_model(
+        trained, Dataset(data), read_prompts("tuning").limited(3), tmp_path, ("novelty", "previews")
+    )
+    action = written["adherence"]["action"]
+    assert action["judge_on_real_data"] >= 0.5 and "hair" not in written["adherence"]
+    assert all(row["generated_least"] > 0 for row in written["novelty"].values())
+    assert [(tmp_path / result["preview"]).is_file() for result in written["results"]] == [True] * 3
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from humandiff.errors import HumanDiffError
+from humandiff_training.evaluation.command import evaluate
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write.")]
 Data = Annotated[Path, typer.Option(help="A folder made by `dataset build`.")]
@@ -77,7 +78,7 @@ def train(
     data: Data,
     output: Output,
     device: Device = "cpu",
-    only: Annotated[str | None, typer.Option(help="Run one stage of a rigged model: codec, look or motion.")] = None,
+    only: Annotated[str | None, typer.Option(help="Run one stage of a rigged model: codec, motion, look or plan.")] = None,
     minutes: Annotated[float | None, typer.Option(min=0, help="Save a unet4d run and stop after this long.")] = None,
 ) -> None:
     """Train a model into OUTPUT, which `generate --model` then takes. Run it again to resume."""
@@ -99,25 +100,6 @@ def train(
             finished = train_unet4d(settings, data, output, own_device, deadline)
         if processes.is_first():
             typer.echo(output if finished else f"The time is up. Run the same command to go on with {output}.")
-
-
-def evaluate(
-    data: Data,
-    output: Output,
-    model: Annotated[str | None, typer.Option(help="A model folder; the bundled model by default.")] = None,
-    split: Annotated[str, typer.Option(help="test, or validation while tuning.")] = "test",
-    prompts: Annotated[int, typer.Option(min=1, max=1000)] = 120,
-    device: Device = "cpu",
-) -> None:
-    """Measure a model on held-out prompts; write report.json and a contact sheet."""
-    from humandiff.generator import load
-    from humandiff_training.evaluation.report import evaluate_model
-    from humandiff_training.unet4d.report import evaluate_frames
-
-    generator = load(model, device)
-    typer.echo(
-        (evaluate_frames if generator.stores_frames else evaluate_model)(generator, data, output, split, prompts)
-    )
 
 
 def add_commands(app: typer.Typer) -> None:

@@ -14,8 +14,12 @@ from torch import Tensor
 
 from humandiff.rigged.poses import FPS, Poses
 from humandiff.skeleton import JOINT
+from humandiff_training.evaluation.cache import NO_CACHE, Arrays, Cache
+from humandiff_training.motions.actions import describe
 from humandiff_training.motions.takes import Take, Takes
+from humandiff_training.progress import track
 
+NO_GESTURE = "none"
 _CLIPS_PER_FAMILY = 200
 _HELD_OUT_FRAMES = 120
 _LIMB_POINTS = ("Hand", "ForeArm", "Foot", "Leg")
@@ -23,55 +27,102 @@ _LIMB_POINTS = ("Hand", "ForeArm", "Foot", "Leg")
 
 @dataclass(frozen=True)
 class JudgeAccuracy:
-    overall: float  # share of takes
+    """On held-out takes. A mirror image looks the same to the judge, and is not counted again."""
+
+    overall: float  # share of captured takes
     balanced: float  # mean over families
     by_family: dict[str, float]
     takes: int
+    variations: float | None  # share of variations with both the family and the gesture right
 
 
 class ActionJudge:
-    def __init__(self, takes: Takes, seed: int = 0) -> None:
-        """Fit on clips of 1 to 10 s cut from the train takes."""
-        self._takes = takes
-        rng = random.Random(seed)
-        train = [take for take in takes if take.split == "train"]
-        counts = Counter(take.family for take in train)
-        rows, families = [], []
-        for take in train:
-            signals = _signals(_positions(take))
-            for _ in range(max(_CLIPS_PER_FAMILY // counts[take.family], 4, len(take.captured) // 80)):
-                frames = min(round(FPS * 10 ** rng.random()), len(signals))
-                last_start = len(signals) if take.kind.cyclic else max(len(take.captured) - frames, 0)
-                start = rng.randint(0, min(last_start, len(signals) - frames))
-                rows.append(_statistics(signals[start : start + frames]))
-                families.append(take.family)
-        self._forest = ExtraTreesClassifier(200, class_weight="balanced", random_state=seed).fit(rows, families)
+    def __init__(self, takes: Takes, cache: Cache = NO_CACHE) -> None:
+        """Fit on clips of 1 to 10 s cut from the train takes and their variations."""
+        self._takes = [take for take in takes if not take.is_mirrored]
+        arrays = cache.arrays(lambda: _study(self._takes), "actions", cache.takes)
+        self._rows, self._sources = arrays["rows"], [self._takes[index] for index in arrays["sources"]]
+        train = np.array([take.split == "train" for take in self._sources])
+        families, gestures = (np.array(labels) for labels in zip(*map(_truth, self._sources), strict=True))
+        self._forest = _fit(200, self._rows[train], families[train])
         self.families: list[str] = self._forest.classes_.tolist()
+        self._carriers = set(families[train & (gestures != NO_GESTURE)])  # the families that can carry a gesture
+        self.gestures = set(gestures[train]) - {NO_GESTURE}
+        carrying = train & np.isin(families, list(self._carriers))
+        self._gesture_forest = _fit(60, self._rows[carrying], gestures[carrying]) if carrying.any() else None
 
-    def probabilities(self, joint_positions: Tensor) -> dict[str, float]:  # [T, J, 3], metres, 30 frames a second
-        (shares,) = self._forest.predict_proba([_statistics(_signals(joint_positions))])
-        return dict(zip(self.families, shares.tolist(), strict=True))
+    def see(self, joint_positions: Tensor) -> tuple[str, str]:  # [T, J, 3], metres, 30 frames a second
+        """The family, and the family of any gesture that the arms make meanwhile."""
+        return self._name(_statistics(_signals(joint_positions))[None])[0]
 
     def family(self, joint_positions: Tensor) -> str:
-        shares = self.probabilities(joint_positions)
-        return max(shares, key=shares.__getitem__)
+        return self.see(joint_positions)[0]
 
-    def accuracy(self, splits: tuple[str, ...] = ("validation", "test")) -> JudgeAccuracy | None:
-        """On four seconds from the middle of each real take of `splits`. None if they hold no takes."""
-        hits: dict[str, list[bool]] = defaultdict(list)
-        for take in self._takes:
-            if take.split in splits:
-                start = max(len(take.captured) - _HELD_OUT_FRAMES, 0) // 2
-                hits[take.family].append(self.family(_positions(take)[start : start + _HELD_OUT_FRAMES]) == take.family)
-        if not hits:
+    def accuracy(self) -> JudgeAccuracy | None:
+        """On four seconds from the middle of each held-out take. None if there is none."""
+        held_out = [index for index, take in enumerate(self._sources) if take.split != "train"]
+        if not held_out:
             return None
+        hits: dict[str, list[bool]] = defaultdict(list)
+        variations = []
+        for index, seen in zip(held_out, self._name(self._rows[held_out]), strict=True):
+            take = self._sources[index]
+            if take.recipe:
+                variations.append(seen == _truth(take))
+            else:
+                hits[take.family].append(seen[0] == take.family)
         by_family = {family: float(np.mean(each)) for family, each in sorted(hits.items())}
         every = [hit for each in hits.values() for hit in each]
-        return JudgeAccuracy(float(np.mean(every)), float(np.mean(list(by_family.values()))), by_family, len(every))
+        overall, balanced = float(np.mean(every)), float(np.mean(list(by_family.values())))
+        return JudgeAccuracy(
+            overall, balanced, by_family, len(every), float(np.mean(variations)) if variations else None
+        )
+
+    def _name(self, rows: np.ndarray) -> list[tuple[str, str]]:
+        return [
+            (
+                family,
+                str(self._gesture_forest.predict([row])[0])
+                if self._gesture_forest and family in self._carriers
+                else NO_GESTURE,
+            )
+            for row, family in zip(rows, self._forest.predict(rows).tolist(), strict=True)
+        ]
 
 
-def _positions(take: Take) -> Tensor:
+def positions_of(take: Take) -> Tensor:  # [T, J, 3], metres
     return Poses.from_motion(take.motion).positions(take.rest_joints)
+
+
+def _truth(take: Take) -> tuple[str, str]:
+    """A captured take has a gesture where its description moves it to another family, as with talking seated."""
+    gesture = describe((take.gesture or take).action, "").family
+    return take.family, NO_GESTURE if gesture == take.family else gesture
+
+
+def _fit(trees: int, rows: np.ndarray, labels: np.ndarray) -> ExtraTreesClassifier:
+    return ExtraTreesClassifier(trees, class_weight="balanced", random_state=0).fit(rows, labels)
+
+
+def _study(takes: list[Take]) -> Arrays:
+    """The statistics of many clips from each train take and of one from each other, and the take of each."""
+    rng = random.Random(0)
+    counts = Counter((_truth(take), bool(take.recipe)) for take in takes if take.split == "train")
+    rows, sources = [], []
+    for index, take in enumerate(track(takes, "Fitting the action judge", len(takes))):
+        positions, captured = positions_of(take), round(len(take.captured) / take.pace)
+        if take.split != "train":
+            start = max(captured - _HELD_OUT_FRAMES, 0) // 2 * (not take.recipe)
+            rows.append(_statistics(_signals(positions[start : start + _HELD_OUT_FRAMES])))
+        else:
+            signals, fair_share = _signals(positions), _CLIPS_PER_FAMILY // counts[_truth(take), bool(take.recipe)]
+            for _ in range(max(fair_share // 2, 4) if take.recipe else max(fair_share, 8, captured // 40)):
+                frames = min(round(FPS * 10 ** rng.random()), len(signals))
+                last_start = len(signals) if take.kind.cyclic else max(captured - frames, 0)
+                start = rng.randint(0, min(last_start, len(signals) - frames))
+                rows.append(_statistics(signals[start : start + frames]))
+        sources += [index] * (len(rows) - len(sources))
+    return {"rows": np.array(rows, np.float32), "sources": np.array(sources)}
 
 
 def _signals(joint_positions: Tensor) -> np.ndarray:  # [T, S]

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from humandiff.errors import HumanDiffError
 from humandiff.rigged.poses import FPS, TOES, Poses
-from humandiff_training.motions.takes import Takes
+from humandiff_training.motions.takes import Take, Takes
 
 _LOW = 0.05  # metres; a toe joint under this is on the floor
 _SLIDING = 0.5  # metres a second
@@ -60,7 +60,7 @@ def measure(positions: Tensor) -> MotionMeasures:
 
 def compare(clips: Sequence[Tensor], actions: Sequence[str], takes: Takes) -> MotionReport:
     """`actions` names, for each clip, the action of captions.csv that was asked for."""
-    spans = {action: [take for take in takes if take.action == action] for action in set(actions)}
+    spans = {action: captured_spans(takes, action) for action in set(actions)}
     if unknown := sorted(action for action in spans if not spans[action]):
         raise HumanDiffError(f"The motions have no action {unknown[0]!r}. Name one from their captions.csv.")
     data_of = {
@@ -80,6 +80,12 @@ def compare(clips: Sequence[Tensor], actions: Sequence[str], takes: Takes) -> Mo
         keeps_going=sum(going) / len(going) if going else 1.0,
         lowest_joint=min(one.lowest_joint for one in each),
     )
+
+
+def captured_spans(takes: Takes, action: str) -> list[Take]:
+    """Each span once. An action that exists only as a variation, such as phoning, has the spans beneath it."""
+    found = [take for take in takes if take.action == action and not take.is_mirrored]
+    return [take for take in found if not take.recipe] or found
 
 
 def _mean(measures: Sequence[MotionMeasures]) -> MotionMeasures:

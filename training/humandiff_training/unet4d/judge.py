@@ -1,6 +1,6 @@
 """Naming what a clip shows from its Gaussians' places and colours alone: no rig, and no order of the Gaussians."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,9 +34,9 @@ class Glimpse:
     colors: Tensor  # [S, 3]
 
     @classmethod
-    def of(cls, clip: Clip) -> "Glimpse":
+    def of(cls, clip: Clip, step: int = 1) -> "Glimpse":
         kept = glimpsed(len(clip.canonical))
-        means = torch.stack([clip.frame(frame).means[kept] for frame in range(len(clip))])
+        means = torch.stack([clip.frame(frame).means[kept] for frame in range(0, len(clip), step)])
         return cls(means, clip.canonical.opacities[kept], clip.canonical.colors[kept])
 
     def tracks(self) -> Tensor:  # [J, V, 3]
@@ -83,16 +83,15 @@ class Glimpse:
 
 
 class FramesJudge:
-    def __init__(self, examples: Iterable[tuple[Glimpse, Mapping[str, str]]]) -> None:
-        """`examples` are real clips, each with its `ATTRIBUTES`."""
-        features, truths = zip(*((glimpse.features(), truth) for glimpse, truth in examples), strict=True)
+    """Features are those of glimpses, stacked: by attribute, one row for each clip."""
+
+    def __init__(self, features: Mapping[str, np.ndarray], truths: Sequence[Mapping[str, str]]) -> None:
         self._classifiers = {}
         for name in ATTRIBUTES:
             neighbours = KNeighborsClassifier(min(7, len(truths)), weights="distance")
             classifier = neighbours if name in _COLOURS else ExtraTreesClassifier(200, random_state=0)
-            self._classifiers[name] = classifier.fit([row[name] for row in features], [row[name] for row in truths])
+            self._classifiers[name] = classifier.fit(features[name], [truth[name] for truth in truths])
 
-    def see(self, glimpses: Iterable[Glimpse]) -> list[dict[str, str]]:
-        features = [glimpse.features() for glimpse in glimpses]
-        columns = [self._classifiers[name].predict([row[name] for row in features]).tolist() for name in ATTRIBUTES]
+    def see(self, features: Mapping[str, np.ndarray]) -> list[dict[str, str]]:
+        columns = [self._classifiers[name].predict(features[name]).tolist() for name in ATTRIBUTES]
         return [dict(zip(ATTRIBUTES, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -1,94 +1,98 @@
-"""`humandiff evaluate` for a model of stored frames: adherence on held-out prompts. See docs/paper.md."""
+"""The judge that `humandiff evaluate` uses for a model of stored frames. See docs/evaluation.md."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 from typing import Any
 
+import numpy as np
 import torch
 
 from humandiff.clip import Clip
-from humandiff.files import atomic_path, make_folder
 from humandiff.generator import Generator
 from humandiff.rigged.poses import FPS
 from humandiff.skinning import Motion, Skinning
 from humandiff.unet4d.model import UNet4DModel
 from humandiff_training.dataset import Dataset
+from humandiff_training.evaluation.cache import Arrays, Cache
+from humandiff_training.evaluation.distances import Bank, Traits
+from humandiff_training.evaluation.judge import Names, accuracies, held_out_figures
 from humandiff_training.evaluation.look_judge import attributes
-from humandiff_training.evaluation.prompts import Prompt, held_out_prompts
-from humandiff_training.preview import write_sheet
 from humandiff_training.progress import track
+from humandiff_training.unet4d import judge
 from humandiff_training.unet4d.judge import ATTRIBUTES, FramesJudge, Glimpse, glimpsed
 from humandiff_training.unet4d.structuring import Structure
 
-VERSION = 1
 _REFERENCES = 1000
-_SHOWN = 12
-Names = Mapping[str, str]
 
 
-def evaluate_frames(generator: Generator, data: Path, folder: Path, split: str, count: int) -> str:
-    """Write the report and a contact sheet, and return the report's summary. Prompt i has seed i."""
-    assert isinstance(generator.model, UNet4DModel)
-    dataset, timing = Dataset(data), Structure(frames=generator.model.network.frames, fps=generator.model.fps)
-    prompts = held_out_prompts(dataset, split, count)
-    make_folder(folder)
-    shown, glimpses = [], []
-    for seed, prompt in enumerate(track(prompts, "Generating", count)):
-        clip = generator.generate(prompt.text, seed=seed, interpolation=2)
-        glimpses.append(Glimpse.of(clip))
-        shown += [clip] * (seed < _SHOWN)
-    write_sheet(shown, folder / "samples.png", size=256, columns=2)
-    real = [real_example(dataset, prompt.figure, prompt.take, timing) for prompt in prompts]
-    report = {"model": generator.name, "split": split, **adherence(fit_judge(dataset, timing), prompts, glimpses, real)}
-    with atomic_path(folder / "report.json") as temporary:
-        temporary.write_text(json.dumps({"version": VERSION, **report}, indent=1))
-    return json.dumps({name: value for name, value in report.items() if name != "results"}, indent=2)
+class StoredFramesJudge:
+    attributes: tuple[str, ...] = ATTRIBUTES
+
+    def __init__(self, generator: Generator, dataset: Dataset, cache: Cache) -> None:
+        assert isinstance(generator.model, UNet4DModel)
+        self._dataset, self._cache = dataset, cache
+        self._timing = Structure(frames=generator.model.network.frames, fps=generator.model.fps)
+        self._training, truths = self._study(dataset.indices("train")[:_REFERENCES])
+        self._held_out, self._held_out_truths = self._study(held_out_figures(dataset))
+        self._judge = FramesJudge(self._training, truths)
+        self._banks = {name: Bank(rows) for name, rows in self._traits(self._training).items()}
+
+    def see(self, clip: Clip, action: str | None = None) -> Names:
+        return self._judge.see(self._features(clip))[0]
+
+    def on_real_data(self) -> dict[str, Any]:
+        truths, hits = self._held_out_truths, defaultdict(list)
+        seen = self._judge.see(self._held_out) if truths else []
+        for truth, names in zip(truths, seen, strict=True):
+            hits[truth["action"]].append(truth["action"] == names["action"])
+        return {"attributes": accuracies(truths, seen), "families": {name: float(mean(hits[name])) for name in hits}}
+
+    def traits(self, clip: Clip) -> Traits:
+        return self._traits(self._features(clip))
+
+    def nearest_in_training(self, traits: Traits) -> dict[str, float]:
+        return {name: self._banks[name].nearest(trait) for name, trait in traits.items()}
+
+    def held_out_traits(self) -> list[Traits]:
+        traits = self._traits(self._held_out) if self._held_out_truths else {}
+        return [{name: rows[None, i] for name, rows in traits.items()} for i in range(len(self._held_out_truths))]
+
+    def _features(self, clip: Clip) -> Arrays:
+        """Of the generated frames, without those interpolated between them."""
+        features = Glimpse.of(clip, round(clip.fps / self._timing.fps)).features()
+        return {name: row[None] for name, row in features.items()}
+
+    def _traits(self, features: Arrays) -> Traits:
+        """The outline and the movement are in standard deviations of the training clips."""
+        colours = np.stack([features["top colour"], features["bottom colour"]], axis=1)
+        outline, movement = (features[name] / (self._training[name].std(0) + 1e-3) for name in ("bottom", "action"))
+        traits = {"colour": colours, "outline": outline[..., None], "movement": movement[..., None]}
+        return {name: torch.from_numpy(rows) for name, rows in traits.items()}
+
+    def _study(self, indices: list[int]) -> tuple[Arrays, list[Names]]:
+        dataset, cache = self._dataset, self._cache
+
+        def features() -> Arrays:
+            shown = track(indices, "Fitting the judge", len(indices))
+            rows = [real_glimpse(dataset, index, self._timing).features() for index in shown]
+            return {name: np.array([row[name] for row in rows]) for name in ATTRIBUTES}
+
+        source = (
+            cache.figures + cache.takes + repr((indices, self._timing)).encode() + Path(judge.__file__).read_bytes()
+        )
+        entries = [dataset.entries[index] for index in indices]
+        truths = [attributes(entry.look) | {"action": dataset.takes[entry.take].family} for entry in entries]
+        return cache.arrays(features, "glimpses", source), [{name: t[name] for name in ATTRIBUTES} for t in truths]
 
 
-def real_example(dataset: Dataset, figure: int, take: int, timing: Structure) -> tuple[Glimpse, Names]:
-    """A real figure performing a real take, and what there is to see."""
-    entry, (whole, _), performed = dataset.entries[figure], dataset.figure(figure), dataset.takes[take]
-    kept = glimpsed(len(whole.means))  # only these need posing
+def real_glimpse(dataset: Dataset, index: int, timing: Structure) -> Glimpse:
+    """A real figure performing its take."""
+    entry, (whole, _) = dataset.entries[index], dataset.figure(index)
+    performed, kept = dataset.takes[entry.take], glimpsed(len(whole.means))  # only these need posing
     person = replace(whole, **{name: rows[kept] for name, rows in vars(whole).items() if name != "rest_joints"})
-    frames, size = (
-        timing.frame_numbers(len(performed.motion), FPS),
-        whole.rest_joints[0, 2] / performed.rest_joints[0, 2],
-    )
+    frames = timing.frame_numbers(len(performed.motion), FPS)
+    size = whole.rest_joints[0, 2] / performed.rest_joints[0, 2]
     motion = Motion(performed.motion.rotations[frames], size * performed.motion.root_positions[frames])
-    clip = Clip(person.gaussians(torch.tensor(entry.palette)), Skinning(person.rig(), motion))
-    truth = attributes(entry.look) | {"action": performed.family}
-    return Glimpse.of(clip), {name: truth[name] for name in ATTRIBUTES}
-
-
-def fit_judge(dataset: Dataset, timing: Structure) -> FramesJudge:
-    figures = dataset.indices("train")[:_REFERENCES]
-    figures_shown = track(figures, "Fitting the judge", len(figures))
-    return FramesJudge(real_example(dataset, index, dataset.entries[index].take, timing) for index in figures_shown)
-
-
-def adherence(
-    judge: FramesJudge, prompts: Sequence[Prompt], generated: Sequence[Glimpse], real: Sequence[tuple[Glimpse, Names]]
-) -> dict[str, Any]:
-    """Chance is how often one prompt's result would have passed for another's."""
-    references, asked = zip(*real, strict=True)
-    seen = judge.see(generated)
-    mismatched = [(a, s) for i, a in enumerate(asked) for j, s in enumerate(seen) if i != j]
-    return {
-        "prompts": len(prompts),
-        "adherence": _agreement(list(zip(asked, seen, strict=True))),
-        "chance": _agreement(mismatched) if mismatched else None,
-        "judge_on_real_data": _agreement(list(zip(asked, judge.see(references), strict=True))),
-        "speed_ratio": round(_speed(generated) / max(_speed(references), 1e-9), 3),
-        "results": [{"prompt": p.text, "asked": a, "seen": s} for p, a, s in zip(prompts, asked, seen, strict=True)],
-    }
-
-
-def _agreement(pairs: Sequence[tuple[Names, Names]]) -> dict[str, float]:
-    return {name: round(mean(asked[name] == seen[name] for asked, seen in pairs), 3) for name in ATTRIBUTES}
-
-
-def _speed(glimpses: Sequence[Glimpse]) -> float:
-    return mean(float(glimpse.tracks().diff(dim=0).norm(dim=-1).mean().nan_to_num()) for glimpse in glimpses)
+    return Glimpse.of(Clip(person.gaussians(torch.tensor(entry.palette)), Skinning(person.rig(), motion)))
