@@ -162,8 +162,8 @@ def _deepened(shape: Shape, shares: np.ndarray) -> Shape:
 def _worn_mesh(asset: Asset) -> Mesh:
     """Coats and skirts lose cloth that their Gaussians cannot cover. Socks stop at the ankle, to suit shorts too."""
     mesh = asset.mesh()
-    if asset.is_a("coat"):
-        return hemmed(mesh, max(mesh.vertices()[:, 2].min(), anatomy().knee + 0.07), flare=0.14)
+    if asset.is_a("coat") and (hem := mesh.vertices()[:, 2].min()) < anatomy().crotch:
+        return hemmed(mesh, max(hem, anatomy().knee + 0.07), flare=0.14)
     if asset.is_skirted:
         return taken_in(mesh)
     if asset.slot == "hair":  # its lengths follow the shape of the back that they lie on
