@@ -1,7 +1,7 @@
 """Measure the Blender add-on: importing, playing, file size, fidelity, and rendering beside meshes.
 
     humandiff generate "a woman in a red dress with long black hair dances salsa" -o dancer.npz
-    .venv-blender/bin/python benchmarks/blender.py dancer.npz [timing] [fidelity] [crowd] [pictures]
+    .venv-blender/bin/python benchmarks/blender.py dancer.npz [timing] [directing] [fidelity] [crowd] [pictures]
 
 It runs in the environment that scripts/test_blender makes, and takes reference values from the one in .venv.
 """
@@ -28,8 +28,10 @@ sys.path.insert(0, str(ROOT / "tests" / "blender"))
 
 import bpy  # noqa: E402
 import scenes  # noqa: E402
+from mathutils import Vector  # noqa: E402
 
 MID_MOTION = 61
+PACKAGE = "bl_ext.user_default.humandiff"
 
 
 def timed(action: Callable[[], object]) -> float:
@@ -77,6 +79,34 @@ def timing(clip: Path) -> None:
             f"{count} × {len(arrays['means']):,} Gaussians, {len(arrays['rotations'])} frames: import {seconds:.2f} s, "
             f"frame change {milliseconds:.1f} ms, {megabytes:.1f} MB compressed"
         )
+
+
+def directing(clip: Path) -> None:
+    """Each button with a loaded backend: until it is done, and the longest that the interface waits meanwhile."""
+    os.environ.setdefault("HUMANDIFF_BACKEND", f"'{ROOT / '.venv/bin/humandiff'}' serve")
+    session, ops = sys.modules[PACKAGE].session, bpy.ops.humandiff
+
+    def measure(name: str, operator: Callable[..., object], **options: object) -> None:
+        start, pauses = time.perf_counter(), [timed(partial(operator, wait=False, **options))]
+        while session.tasks:
+            time.sleep(0.01)
+            pauses.append(timed(session.tick))
+        if session.notice.is_error:
+            sys.exit(session.notice.lines[0])
+        report(f"{name}: {time.perf_counter() - start:.2f} s, longest pause {max(pauses):.2f} s")
+
+    ops.generate(prompt="a man walks")
+    for seconds in (4, 60, 600):
+        start_scene()
+        measure(f"generate {seconds} s", ops.generate, prompt="a man walks", seconds=seconds)
+        measure(f"new look, {seconds} s", ops.new_look, prompt="a woman")
+        measure(f"export BVH, {seconds} s", ops.export, filepath=f"{SCRATCH.name}/walk.bvh")
+    start_scene()
+    scenes.import_clip(clip)
+    measure("export PLY sequence", ops.export, filepath=f"{SCRATCH.name}/dance.ply")
+    measure("add take", ops.add_take, prompt="waves", goes_on=True)
+    start_scene()
+    measure("crowd of 20", ops.generate_crowd, prompt="a person walks", count=20, ground=scenes.add_plane(20).name)
 
 
 def fidelity(clip: Path) -> None:
@@ -127,7 +157,8 @@ def pictures(clip: Path) -> None:
     scenes.sunlight()
     scenes.add_plane(100, Base_Color=(0.4, 0.4, 0.38, 1))
     mirror = scenes.add_plane(2.2, (-1.1, 0.9, 1.1), (math.pi / 2, 0, 0.65), Metallic=1, Roughness=0)
-    bpy.ops.object.lightprobe_add(type="PLANE", location=mirror.location, rotation=mirror.rotation_euler, radius=1.1)
+    in_front = mirror.matrix_basis @ Vector((0, 0, 0.02))  # or the probe would see only the mirror's back
+    bpy.ops.object.lightprobe_add(type="PLANE", location=in_front, rotation=mirror.rotation_euler, radius=1.1)
     scene.eevee.use_raytracing = True  # EEVEE's mirrors need this and the probe, with or without Gaussians
     body.humandiff_settings.lighting = "SCENE"
     for engine, drawing, distance in itertools.product(scenes.ENGINES, ("SURFACE", "FACING"), (3.4, 10)):
@@ -144,10 +175,10 @@ def report(line: str) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (timing, fidelity, crowd, pictures)}
+    parts = {part.__name__: part for part in (timing, directing, fidelity, crowd, pictures)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("clip", type=Path, help="a 4-second rigged clip at 30 frames a second")
-    parser.add_argument("parts", nargs="*", default=["timing", "fidelity", "crowd"], help=", ".join(parts))
+    parser.add_argument("parts", nargs="*", default=["timing", "directing", "fidelity", "crowd"], help=", ".join(parts))
     arguments = parser.parse_args()
     chosen = [parts[name] for name in arguments.parts]
     subprocess.run([sys.executable, ROOT / "scripts/build_addon.py", "-o", SCRATCH.name], check=True)
@@ -158,7 +189,7 @@ def main() -> None:
         for part in chosen:
             part(arguments.clip.resolve())
     finally:
-        bpy.ops.preferences.addon_disable(module="bl_ext.user_default.humandiff")
+        bpy.ops.preferences.addon_disable(module=PACKAGE)
 
 
 if __name__ == "__main__":

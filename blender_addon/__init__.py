@@ -2,19 +2,35 @@
 
 import bpy
 
-from .ui import generating, handlers, human_tools, importing, installing, panels, preferences, properties, session
+from .ui import (
+    crowds,
+    directing,
+    exporting,
+    generating,
+    handlers,
+    human_tools,
+    importing,
+    installing,
+    panels,
+    preferences,
+    properties,
+    session,
+)
 
 _CLASSES = (
     *preferences.CLASSES,
     *properties.CLASSES,
     *installing.CLASSES,
     *generating.CLASSES,
+    *directing.CLASSES,
+    *crowds.CLASSES,
     *importing.CLASSES,
+    *exporting.CLASSES,
     *human_tools.CLASSES,
     *panels.CLASSES,
 )
 _register_classes, _unregister_classes = bpy.utils.register_classes_factory(_CLASSES)
-_PARTS = (properties, importing, handlers, session)
+_PARTS = (properties, importing, exporting, handlers, session)
 
 
 def register() -> None:

@@ -1,13 +1,16 @@
 """`humandiff serve` as a real child process with the bundled model."""
 
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
 
 import humandiff
+from figures import walking_clip
 from humandiff.serve import MAX_LINE_BYTES, PROTOCOL
 
 SERVE = [sys.executable, "-c", "from humandiff.cli import main; main()", "serve"]
@@ -36,20 +39,23 @@ class Client:
         self.process.stdin.flush()
 
     def send(self, **request):
-        self.write(json.dumps(request).encode() + b"\n")
+        """Paths travel as files."""
+        line = json.dumps(request, default=lambda path: {"name": path.name, "bytes": path.stat().st_size})
+        files = [value.read_bytes() for value in request.values() if isinstance(value, Path)]
+        self.write(b"".join([line.encode(), b"\n", *files]))
 
     def receive(self):
         message = json.loads(self.process.stdout.readline())
-        if message["type"] == "clip":
+        if "bytes" in message:
             message["data"] = self.process.stdout.read(message["bytes"])
         return message
 
     def answer(self):
-        """The next final message, and the progress before it."""
-        progress = []
-        while (message := self.receive())["type"] == "progress":
-            progress.append(message)
-        return message, progress
+        """The next final message, and those before it."""
+        before = []
+        while (message := self.receive())["type"] in ("progress", "clip", "file"):
+            before.append(message)
+        return message, before
 
     def await_denoising(self):
         while self.receive()["fraction"] == 0:
@@ -57,30 +63,55 @@ class Client:
 
 
 @pytest.fixture(scope="module")
-def client():
-    with subprocess.Popen(
-        [sys.executable, "-c", NOISY_SERVE], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as process:
+def servers_folder(tmp_path_factory):
+    """The server's working and temporary folder."""
+    return tmp_path_factory.mktemp("server")
+
+
+@pytest.fixture(scope="module")
+def client(servers_folder):
+    apart = {"cwd": servers_folder, "env": os.environ | {"TMPDIR": str(servers_folder)}}
+    command = [sys.executable, "-c", NOISY_SERVE]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **apart) as process:
         yield Client(process)
 
 
 def test_it_greets_and_describes_its_model(client):
     assert client.hello["protocol"] == PROTOCOL and client.hello["models"][0] == "rigged"
     client.send(type="load", id=1)
-    assert client.answer()[0] == {"type": "loaded", "id": 1, "stores_frames": False, "longest_seconds": 600}
+    assert client.answer()[0] == {"type": "done", "id": 1, "stores_frames": False, "longest_seconds": 600}
 
 
-def test_it_reports_progress_and_sends_the_clip_that_python_gives(client, tmp_path):
+def test_it_reports_progress_and_sends_the_clip_that_python_gives(client, generator, tmp_path):
     options = {"prompt": "a man in a café waves\n", "seed": 3, "seconds": 1, "fps": 24}
     client.send(type="generate", id=2, interpolation=8, **options)
-    reply, progress = client.answer()
+    reply, (*progress, sent) = client.answer()
     fractions = [message["fraction"] for message in progress]
     assert fractions == sorted(fractions) and fractions[-1] == 1 and len(set(fractions)) > 4
-    assert {message["id"] for message in (reply, *progress)} == {2}
-    (tmp_path / "clip.npz").write_bytes(reply["data"])
-    clip, expected = humandiff.Clip.load(tmp_path / "clip.npz"), humandiff.load().generate(**options)
+    assert {message["id"] for message in (reply, sent, *progress)} == {2} and not sent["repeats"]
+    (tmp_path / "clip.npz").write_bytes(sent["data"])
+    clip, expected = humandiff.Clip.load(tmp_path / "clip.npz"), generator.generate(**options)
     assert (len(clip), clip.prompt) == (24, options["prompt"])
     assert torch.allclose(clip.frame(20).means, expected.frame(20).means, atol=1e-4)
+
+
+def test_files_travel_both_ways_and_leave_nothing_behind(client, servers_folder, tmp_path):
+    walker = walking_clip(frames=3, count=512)
+    walker.save(tmp_path / "walker.npz")
+    client.send(type="export", id=7, clip=tmp_path / "walker.npz", name="my walk_##.spz")
+    reply, before = client.answer()
+    expected = {path.name: path.read_bytes() for path in humandiff.export(walker, tmp_path / "my walk_##.spz")}
+    assert reply["type"] == "done" and len(expected) == 3
+    assert {message["name"]: message["data"] for message in before if message["type"] == "file"} == expected
+
+    (tmp_path / "notes.bvh").write_text('{"type": "load", "id": 9}\n')
+    client.send(type="generate", id=8, prompt="a man", look=tmp_path / "walker.npz", motion=tmp_path / "notes.bvh")
+    message = client.answer()[0]["message"]
+    assert "notes.bvh" in message and str(servers_folder) not in message
+    client.send(type="export", id=10, clip=tmp_path / "notes.bvh", colour="red")  # refused, but its bytes are read
+    assert "no field 'colour'" in client.answer()[0]["message"]
+    client.send(type="load", id=11)
+    assert client.answer()[0]["id"] == 11 and not list(servers_folder.glob("humandiff-*"))
 
 
 def test_running_and_waiting_requests_can_be_cancelled(client):
@@ -100,13 +131,17 @@ def test_running_and_waiting_requests_can_be_cancelled(client):
         (b"\xff\xfe\x00", None, "malformed"),
         (b'["generate"]', None, "malformed"),
         (b'{"type": "generate", "id": "a"}', None, "malformed"),
-        pytest.param(b"x" * (2 * MAX_LINE_BYTES + 5), None, "longer than", id="enormous"),
+        pytest.param(b"x" * (MAX_LINE_BYTES + 5), None, "longer than", id="enormous"),
         (b'{"type": "dance", "id": 5}', 5, "no request of type"),
         (b'{"type": "generate", "id": 5}', 5, "no prompt"),
         (b'{"type": "generate", "id": 5, "prompt": "a man", "seed": "1"}', 5, "seed has the wrong type"),
         (b'{"type": "generate", "id": 5, "prompt": "a man", "steps": 1}', 5, "no field 'steps'"),
         (b'{"type": "generate", "id": 5, "prompt": "a man", "seconds": NaN}', 5, "cannot last"),
         (b'\xef\xbb\xbf{"type": "generate", "id": 5, "prompt": ""}\r\n', 5, "no words"),
+        (b'{"type": "generate", "id": 5, "prompt": "a man", "look": "a.npz"}', 5, "look is no file"),
+        (b'{"type": "generate", "id": 5, "prompt": "a man", "path": [[0, 0], [1]]}', 5, "path is malformed"),
+        (b'{"type": "generate", "id": 5, "prompt": "a man", "path": [[0,0,0], [0,9,0]], "loop": true}', 5, "Leave out"),
+        (b'{"type": "export", "id": 5, "name": "a.ply", "clip": {"name": "", "bytes": 2}}\nx', 5, "cannot keep a file"),
         (b'{"type": "load", "id": 5, "model": "absent"}', 5, "no model in"),
         (b'{"type": "load", "id": 5, "model": "faulty"}', 5, "MemoryError: no room"),
     ],
@@ -116,7 +151,7 @@ def test_a_bad_request_gets_one_error_and_the_server_goes_on(client, line, reque
     reply, _ = client.answer()
     assert (reply["type"], reply["id"]) == ("error", request_id) and cause in reply["message"]
     client.send(type="load", id=6)
-    assert client.answer()[0]["type"] == "loaded"
+    assert client.answer()[0]["type"] == "done"
 
 
 def test_the_command_ends_when_its_input_closes_even_in_mid_generation():

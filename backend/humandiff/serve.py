@@ -1,37 +1,48 @@
 """`humandiff serve`: a resident generator that talks over standard input and output. See docs/protocol.md."""
 
-import io
 import json
 import os
 import queue
+import shutil
 import sys
+import tempfile
 import threading
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import lru_cache
 from importlib.metadata import version
-from typing import IO, TYPE_CHECKING, Any
+from pathlib import Path
+from typing import IO, Any, NoReturn
 
 from humandiff.errors import HumanDiffError
 
-if TYPE_CHECKING:
-    from humandiff.generator import Generator
-
-PROTOCOL = 1
-MAX_LINE_BYTES = 1 << 20
+PROTOCOL = 2
+MAX_LINE_BYTES = 1 << 24
+MAX_FILE_BYTES = 1 << 32
+_CHUNK_BYTES = 1 << 20
+_NUMBER = (int, float)
+_FILE = (dict,)  # {"name": ..., "bytes": ...}
 _MODEL_FIELDS: dict[str, tuple[type, ...]] = {"model": (str,), "device": (str,)}
-_FIELDS = {
+_PROMPT_FIELDS = {"prompt": (str,), "seed": (int,), "seconds": _NUMBER, "fps": _NUMBER, "in_place": (bool,)}
+_FIELDS: dict[str, dict[str, tuple[type, ...]]] = {
     "cancel": {},
     "load": _MODEL_FIELDS,
     "generate": {
         **_MODEL_FIELDS,
-        "prompt": (str,),
-        "seed": (int,),
-        "seconds": (int, float),
-        "fps": (int, float),
+        **_PROMPT_FIELDS,
+        **dict.fromkeys(["look", "motion", "joint_map", "start"], _FILE),
         "interpolation": (int,),
+        "loop": (bool,),
+        "path": (list,),
     },
+    "crowd": {**_MODEL_FIELDS, **_PROMPT_FIELDS, "circuits": (list,), "frames": (int,)},
+    "retrace": {"look": _FILE, "motion": _FILE},
+    "export": {"clip": _FILE, "name": (str,), "frame": (int,), "y_down": (bool,)},
+}
+_REQUIRED = {
+    "generate": ("prompt",),
+    "crowd": ("prompt", "circuits", "frames"),
+    "retrace": ("look", "motion"),
+    "export": ("clip", "name"),
 }
 
 
@@ -39,12 +50,50 @@ class _CancelledError(Exception):
     pass
 
 
-@dataclass(frozen=True)
 class _Request:
-    id: int
-    type: str
-    fields: dict[str, Any]
-    cancelled: threading.Event = field(default_factory=threading.Event)
+    def __init__(self, fields: dict[str, Any], send: Callable[[dict[str, Any], bytes], None]) -> None:
+        self.id: int = fields.pop("id")
+        self.type, self.fields, self._send = str(fields.pop("type", "")), fields, send
+        self.cancelled = threading.Event()
+        self.folder = Path(tempfile.gettempdir(), f"humandiff-{os.urandom(8).hex()}")
+
+    def report(self, stage: str, fraction: float) -> None:
+        self.send({"type": "progress", "stage": stage, "fraction": float(fraction)}, b"")
+
+    def send(self, message: dict[str, Any], payload: bytes) -> None:
+        if self.cancelled.is_set():
+            raise _CancelledError
+        self._send({**message, "id": self.id}, payload)
+
+    def receive_files(self, stream: IO[bytes]) -> None:
+        """Their bytes follow the line, and are read even if they cannot be kept. Each field becomes a path."""
+        failure = None
+        for number, (field, file) in enumerate(self.fields.items()):
+            if not _is_file(file):
+                continue
+            sizes = (min(_CHUNK_BYTES, file["bytes"] - done) for done in range(0, file["bytes"], _CHUNK_BYTES))
+            chunks = map(stream.read, sizes)
+            path = self.fields[field] = self.folder / str(number) / Path(file["name"]).name
+            try:
+                self.folder.mkdir(0o700, exist_ok=True)
+                path.parent.mkdir()
+                with path.open("wb") as copy:
+                    copy.writelines(chunks)
+            except (OSError, ValueError) as error:
+                failure = error
+                for _ in chunks:
+                    pass
+        if failure:
+            raise HumanDiffError(f"The backend cannot keep a file ({failure}). Check its name, and the free space.")
+
+    def plain(self, message: str) -> str:
+        """The client knows its files by their names alone."""
+        for path in (value for value in self.fields.values() if isinstance(value, Path)):
+            message = message.replace(str(path), path.name)
+        return message
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
 
 
 class _Server:
@@ -57,26 +106,28 @@ class _Server:
     def run(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
         # Imported late, so that closing the input also ends a server that is still loading torch.
+        from humandiff import answers
         from humandiff.generator import MODELS
 
         self._send({"type": "hello", "protocol": PROTOCOL, "version": version("humandiff"), "models": list(MODELS)})
         while True:
             request = self._waiting.get()
-            reply, payload = self._answer(request)
+            reply = _answer(request, getattr(answers, request.type))
+            request.discard()
             del self._unanswered[request.id]
-            self._send({**reply, "id": request.id}, payload)
+            self._send({**reply, "id": request.id})
 
     def _listen(self) -> None:
         try:
             while line := self._requests.readline(MAX_LINE_BYTES):
                 if len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
-                    self._refuse(None, f"A request is longer than {MAX_LINE_BYTES} bytes. Shorten its prompt.")
+                    self._refuse(None, f"A request is longer than {MAX_LINE_BYTES} bytes. Shorten its prompt or path.")
                     while line and not line.endswith(b"\n"):
                         line = self._requests.readline(MAX_LINE_BYTES)
                 elif line.strip():
                     self._accept(line)
         finally:
-            os._exit(0)  # nobody is left to answer, and a download or a long step cannot be interrupted
+            self._exit()  # nobody is left to answer, and a download or a long step cannot be interrupted
 
     def _accept(self, line: bytes) -> None:
         try:
@@ -86,44 +137,41 @@ class _Server:
         if not isinstance(fields, dict) or type(fields.get("id")) is not int:
             self._refuse(None, "A request is malformed. Send one JSON object a line, with a type and an integer id.")
             return
-        request = _Request(fields.pop("id"), str(fields.pop("type", "")), fields)
-        if problem := _find_problem(request):
+        request = _Request(fields, self._send)
+        problem = _find_problem(request)
+        try:
+            request.receive_files(self._requests)
+        except HumanDiffError as error:
+            problem = str(error)
+        if problem:
             self._refuse(request.id, problem)
         elif request.type == "cancel":
             if target := self._unanswered.get(request.id):
                 target.cancelled.set()
         elif self._unanswered.setdefault(request.id, request) is request:
             self._waiting.put(request)
+            return
         else:
             self._refuse(None, f"Request {request.id} is still running. Give each request an id of its own.")
-
-    def _answer(self, request: _Request) -> tuple[dict[str, Any], bytes]:
-        def report(stage: str, fraction: float) -> None:
-            if request.cancelled.is_set():
-                raise _CancelledError
-            self._send({"type": "progress", "id": request.id, "stage": stage, "fraction": float(fraction)})
-
-        try:
-            return _perform(request, report)
-        except _CancelledError:
-            return {"type": "cancelled"}, b""
-        except HumanDiffError as error:
-            return {"type": "error", "message": str(error)}, b""
-        except Exception as error:  # one failed request, out of memory for example, must not end the server
-            traceback.print_exc()
-            cause = " ".join(f"{type(error).__name__}: {error}".split())
-            return {"type": "error", "message": f"The backend failed ({cause}). Its log has the details."}, b""
+        request.discard()
 
     def _refuse(self, request_id: int | None, message: str) -> None:
         self._send({"type": "error", "id": request_id, "message": message})
 
     def _send(self, message: dict[str, Any], payload: bytes = b"") -> None:
+        line = json.dumps({**message, "bytes": len(payload)} if payload else message)
         try:
             with self._reply_lock:
-                self._replies.write(json.dumps(message).encode() + b"\n" + payload)
+                self._replies.writelines([line.encode(), b"\n", payload])
                 self._replies.flush()
         except OSError:
-            os._exit(0)  # the client has gone
+            self._exit()  # the client has gone
+
+    def _exit(self) -> NoReturn:
+        for request in list(self._unanswered.values()):
+            request.cancelled.set()
+            request.discard()
+        os._exit(0)
 
 
 def serve() -> None:
@@ -136,6 +184,15 @@ def serve() -> None:
     _Server(requests, replies).run()
 
 
+def _is_file(value: Any) -> bool:
+    return (
+        isinstance(value, dict)
+        and type(value.get("name")) is str
+        and type(value.get("bytes")) is int
+        and 0 <= value["bytes"] <= MAX_FILE_BYTES
+    )
+
+
 def _find_problem(request: _Request) -> str | None:
     if request.type not in _FIELDS:
         return f"There is no request of type {request.type!r}. Send one of: {', '.join(_FIELDS)}."
@@ -143,35 +200,24 @@ def _find_problem(request: _Request) -> str | None:
     for name, value in request.fields.items():
         if name not in allowed:
             return f"A {request.type} request has no field {name!r}. Remove it, or upgrade the backend."
+        if allowed[name] is _FILE and not _is_file(value):
+            return f"The request's {name} is no file. Send its name, and a count of up to {MAX_FILE_BYTES} bytes."
         if type(value) not in allowed[name]:
             return f"The request's {name} has the wrong type. Send a value of type {allowed[name][-1].__name__}."
-    if request.type == "generate" and "prompt" not in request.fields:
-        return "The request has no prompt. Describe a person and what they do."
+    for name in _REQUIRED.get(request.type, ()):
+        if name not in request.fields:
+            return f"The request has no {name}. Add it."
     return None
 
 
-def _perform(request: _Request, report: Callable[[str, float], None]) -> tuple[dict[str, Any], bytes]:
-    options = dict(request.fields)
-    report("loading", 0.0)
-    generator = _load(options.pop("model", None), options.pop("device", "cpu"))
-    if request.type == "load":
-        traits = {"stores_frames": generator.stores_frames, "longest_seconds": generator.longest_seconds}
-        return {"type": "loaded", **traits}, b""
-    if not generator.stores_frames:
-        options.pop("interpolation", None)
-    report("generating", 0.0)
-    clip = generator.generate(**options, on_progress=lambda fraction: report("generating", fraction))
-    file = io.BytesIO()
-    clip.write(file)
-    return {"type": "clip", "bytes": file.tell()}, file.getvalue()
-
-
-@lru_cache(maxsize=1)
-def _load(model: str | None, device: str) -> "Generator":
-    import torch
-
-    from humandiff.generator import load
-
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-    return load(model, device=device)
+def _answer(request: _Request, perform: Callable[[dict[str, Any], _Request], dict[str, Any]]) -> dict[str, Any]:
+    try:
+        return {"type": "done", **perform(dict(request.fields), request)}
+    except _CancelledError:
+        return {"type": "cancelled"}
+    except HumanDiffError as error:
+        return {"type": "error", "message": request.plain(str(error))}
+    except Exception as error:  # one failed request, out of memory for example, must not end the server
+        traceback.print_exc()
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        return {"type": "error", "message": f"The backend failed ({cause}). Its log has the details."}

@@ -56,8 +56,12 @@ class Job(Generic[Result]):
             self.result = work(self.progress)
         except CancelledError:
             pass
-        except AddonError as error:
-            self.error = str(error)
         except Exception as error:  # a thread has no caller to tell, and the panel must not wait for ever
-            traceback.print_exc()
-            self.error = f"Something went wrong ({type(error).__name__}: {error}). The system console has the details."
+            self.error = describe_failure(error)
+
+
+def describe_failure(error: Exception) -> str:
+    if isinstance(error, AddonError):
+        return str(error)
+    traceback.print_exception(error)
+    return f"Something went wrong ({type(error).__name__}: {error}). The system console has the details."

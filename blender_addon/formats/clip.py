@@ -1,5 +1,6 @@
-"""A clip in memory, and the reader of the backend's .npz files. See docs/formats.md."""
+"""A clip in memory, and the reader and writer of the backend's .npz files. See docs/formats.md."""
 
+import io
 import json
 import zipfile
 import zlib
@@ -65,9 +66,28 @@ class Clip:
     prompt: str = ""
     seeds: dict[str, int] = field(default_factory=dict)
     model: str = ""
+    repeats: bool = False  # whether the last frame is the first one again, moved but not turned
+    on_path: bool = False  # whether its footsteps belong where they are
 
     def __len__(self) -> int:
         return len(self.skeleton.rotations if self.skeleton else self.gaussians.means)
+
+
+def encode(clip: Clip) -> bytes:
+    """Stored frames keep only the first one's colours and opacities."""
+    header = {"format": "humandiff-clip", "version": VERSION, "deformation": "skinning" if clip.skeleton else "frames"}
+    header |= {name: getattr(clip, name) for name in ("fps", "prompt", "seeds", "model")}
+    arrays = {name: getattr(clip.gaussians, name) for name in _LOOK_LAYOUT}
+    if clip.skeleton:
+        header["joint_names"] = clip.skeleton.names
+        arrays |= {name: getattr(clip.skeleton, name) for name in _LAYOUTS["skinning"]}
+    else:
+        frames = {name: arrays[name.removeprefix("frame_")] for name in _LAYOUTS["frames"]}
+        arrays = {name: values[0] for name, values in arrays.items()} | frames
+    arrays = {name: a.astype(np.float32 if a.dtype.kind == "f" else np.int16) for name, a in arrays.items()}
+    file = io.BytesIO()
+    np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+    return file.getvalue()
 
 
 def load(path: Path) -> Clip:

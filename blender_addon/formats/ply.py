@@ -90,7 +90,7 @@ def _read(path: Path) -> tuple[Gaussians, float | None]:
         raise AddonError(
             f"{path.name} is damaged or not a Gaussian splat file ({error}). Export it as an uncompressed 3DGS PLY."
         ) from error
-    rate = re.search(rb"comment sequence frame \d+ at (\d+(?:\.\d+)?) fps", header[2])
+    rate = re.search(rb"comment fps (\d+(?:\.\d+)?)", header[2])
     return gaussians, float(rate[1]) if rate else None
 
 

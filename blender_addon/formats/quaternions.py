@@ -26,6 +26,22 @@ def rotate(quats: np.ndarray, vectors: np.ndarray) -> np.ndarray:  # [..., 4] of
     return vectors + quats[..., :1] * twisted + np.cross(quats[..., 1:], twisted)
 
 
+def from_axes(x_axes: np.ndarray, y_axes: np.ndarray) -> np.ndarray:  # [N, 3] twice -> [N, 4]
+    """The rotations whose X follows `x_axes` and whose Y lies in the plane of the two."""
+    z_axes = np.cross(x_axes, y_axes)
+    x, y, z = (a / np.linalg.norm(a, axis=1)[:, None].clip(1e-30) for a in (x_axes, np.cross(z_axes, x_axes), z_axes))
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = x.T, y.T, z.T
+    multiples = np.array(  # each row is the quaternion times one of its own components, so the largest is the safest
+        [
+            [1 + xx + yy + zz, yz - zy, zx - xz, xy - yx],
+            [yz - zy, 1 + xx - yy - zz, xy + yx, xz + zx],
+            [zx - xz, xy + yx, 1 - xx + yy - zz, yz + zy],
+            [xy - yx, xz + zx, yz + zy, 1 - xx - yy + zz],
+        ]
+    )
+    return normalize(multiples[multiples.diagonal().argmax(axis=1), :, np.arange(len(x))])
+
+
 def make_continuous(quats: np.ndarray) -> np.ndarray:  # [T, ..., 4]
     """Choose signs so that curves through neighbouring frames take the short way."""
     agreement = np.einsum("t...i,t...i->t...", quats[1:], quats[:-1])

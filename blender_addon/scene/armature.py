@@ -1,39 +1,38 @@
-"""A clip's skeleton as an armature with an action, and its skin weights as vertex groups."""
+"""A clip's skeleton as an armature and its skin weights as vertex groups."""
 
 from collections.abc import Iterator
 
 import bpy
 import numpy as np
-from mathutils import Vector
+from mathutils import Matrix, Vector
 
-from ..formats import quaternions
 from ..formats.clip import Skeleton
-from .keyframes import add_curves
+from . import bones
 
 _SHORTEST_BONE = 0.02  # metres; several joints of the CMU skeleton coincide with their children
 _TIP_LENGTH = 0.03  # metres, for bones that have no joint to point at
+_INFLUENCES = 4
 
 
-def add_armature(context: bpy.types.Context, name: str, skeleton: Skeleton, frames: np.ndarray) -> bpy.types.Object:
-    rig = bpy.data.objects.new(name, bpy.data.armatures.new(name))
-    rig.data.display_type = "STICK"
-    context.collection.objects.link(rig)
+def shape(context: bpy.types.Context, rig: bpy.types.Object, skeleton: Skeleton, placing: np.ndarray) -> None:
+    """Make the bones, or move those that there are. `placing` is as in `Bones`."""
     context.view_layer.objects.active = rig
     bpy.ops.object.mode_set(mode="EDIT")
+    edit_bones = rig.data.edit_bones
     for joint, tail in enumerate(_tails(skeleton)):
-        bone = rig.data.edit_bones.new(skeleton.names[joint])
-        bone.head, bone.tail = skeleton.rest_joints[joint], tail
+        if (bone := edit_bones.get(skeleton.names[joint])) is None:
+            bone = edit_bones.new(skeleton.names[joint])
+            bone.select = bone.select_head = bone.select_tail = True  # the timeline shows only selected bones' keys
+            bone.parent = edit_bones[skeleton.names[skeleton.parents[joint]]] if joint else None
+        bone.head, bone.tail = (Matrix(placing) @ Vector(point) for point in (skeleton.rest_joints[joint], tail))
         # The same rule on both sides, so that X is each limb's hinge and poses can be mirrored.
-        bone.align_roll(Vector((0, 0, 1) if abs(bone.vector.normalized().y) > 0.8 else (0, -1, 0)))
-        bone.select = bone.select_head = bone.select_tail = True  # the timeline shows only selected bones' keys
-        if joint:
-            bone.parent = rig.data.edit_bones[skeleton.names[skeleton.parents[joint]]]
+        is_ahead = abs(Vector(tail - skeleton.rest_joints[joint]).normalized().y) > 0.8
+        bone.align_roll(Vector(placing[:3, :3] @ ((0, 0, 1) if is_ahead else (0, -1, 0))))
     bpy.ops.object.mode_set(mode="OBJECT")
-    _animate(rig, skeleton, frames)
-    return rig
+    bones.remember(rig, skeleton)
 
 
-def bind(body: bpy.types.Object, rig: bpy.types.Object, skeleton: Skeleton) -> None:
+def bind(body: bpy.types.Object, skeleton: Skeleton) -> None:
     """`body` has three blocks of N vertices, and a Gaussian's three vertices share its weights."""
     count = len(skeleton.skin_joints)
     dense = np.zeros((len(skeleton.names), count), np.float32)
@@ -46,8 +45,20 @@ def bind(body: bpy.types.Object, rig: bpy.types.Object, skeleton: Skeleton) -> N
             (members[:, None] + count * np.arange(3)).tolist(), weights[members].tolist(), strict=True
         ):
             add(vertices, weight, "REPLACE")
-    body.parent = rig
-    body.modifiers.new("Armature", "ARMATURE").object = rig
+
+
+def read_weights(body: bpy.types.Object, names: list[str]) -> tuple[np.ndarray, np.ndarray]:  # [N, 4] twice
+    """Each Gaussian's strongest joints, and their weights."""
+    count = len(body.data.vertices) // 3
+    dense = np.zeros((count, len(body.vertex_groups) + 1), np.float32)  # the last stands for a deleted group
+    for weights, vertex in zip(dense, body.data.vertices, strict=False):
+        for entry in vertex.groups:
+            weights[entry.group] = entry.weight
+    dense = dense[:, [body.vertex_groups.find(name) for name in names]]
+    joints = np.argsort(-dense, axis=1, kind="stable")[:, :_INFLUENCES]
+    weights = np.take_along_axis(dense, joints, axis=1)
+    weights[:, 0] += weights[:, 0] == 0
+    return joints, weights / weights.sum(axis=1, keepdims=True)
 
 
 def _tails(skeleton: Skeleton) -> np.ndarray:  # [J, 3]
@@ -67,15 +78,3 @@ def _tails(skeleton: Skeleton) -> np.ndarray:  # [J, 3]
         best = np.argmax(units @ ahead)
         tails[joint], directions[joint] = joints[joint] + offsets[best], units[best]
     return tails
-
-
-def _animate(rig: bpy.types.Object, skeleton: Skeleton, frames: np.ndarray) -> None:
-    """The clip's rotations are about the world's axes at rest, and a pose bone's are about its own."""
-    rests = np.array([rig.data.bones[name].matrix_local.to_quaternion() for name in skeleton.names])  # [J, 4]
-    to_bones = quaternions.invert(rests)
-    turns = quaternions.multiply(quaternions.multiply(to_bones, quaternions.normalize(skeleton.rotations)), rests)
-    travel = quaternions.rotate(to_bones[0], skeleton.root_positions - skeleton.rest_joints[0])
-    bones = [rig.pose.bones[name] for name in skeleton.names]
-    add_curves(rig, bones[0].path_from_id("location"), frames, travel, group=bones[0].name)
-    for bone, quats in zip(bones, quaternions.make_continuous(turns).swapaxes(0, 1), strict=True):
-        add_curves(rig, bone.path_from_id("rotation_quaternion"), frames, quats, group=bone.name)

@@ -12,8 +12,8 @@ from mathutils import Vector
 
 from ..errors import AddonError
 from ..formats.clip import Clip
-from . import armature, draw, meshes, nodes, play
-from .keyframes import add_curves, animated_range
+from . import armature, draw, meshes, nodes, play, takes
+from .keyframes import add_curves, animated_range, repeats
 
 RECORD = "humandiff"  # the custom property that marks a human and holds its prompt, seeds and model
 PLAY, DRAW = "Play", "Draw"
@@ -31,6 +31,18 @@ class Human:
         candidates = () if obj is None else obj.children if obj.type == "ARMATURE" else (obj,)
         return next((cls(body) for body in candidates if is_body(body)), None)
 
+    @classmethod
+    def again(cls, key: int) -> "Human":
+        """For work that outlasts an operator, during which an undo may replace every object."""
+        human = cls.of(next((obj for obj in bpy.context.view_layer.objects if obj and obj.session_uid == key), None))
+        if human is None:
+            raise AddonError("The human was deleted or left the scene in the meantime. Select one, and try again.")
+        return human
+
+    @property
+    def key(self) -> int:
+        return self.body.session_uid
+
     @property
     def rig(self) -> bpy.types.Object | None:
         return self.body.find_armature()
@@ -47,6 +59,15 @@ class Human:
     def record(self) -> dict[str, Any]:
         return self.body[RECORD].to_dict()
 
+    def set_record(self, clip: Clip) -> None:
+        seeds = {part: str(seed) for part, seed in clip.seeds.items()}  # a seed may not fit a property's 32 bits
+        self.body[RECORD] = {"prompt": clip.prompt, "seeds": seeds, "model": clip.model}
+
+    def note_take(self) -> None:
+        """The record's motion seed is the active take's."""
+        if seed := takes.record(self.root.animation_data.action).get("seed"):
+            self.body[RECORD]["seeds"]["motion"] = seed
+
     @property
     def drawing(self) -> str:
         name = self.body.modifiers[DRAW].node_group.name
@@ -62,8 +83,10 @@ class Human:
         nodes.set_input(self.body.modifiers[DRAW], name, value)
 
     def frame_range(self, scene: bpy.types.Scene) -> tuple[int, int]:
-        """The frames in which the human moves, or the scene's if it stands still."""
+        """The frames in which the human moves, or the scene's if it stands still or loops."""
         first, last = animated_range(self.root) or (0, 0)
+        if last > first and repeats(self.root.animation_data.action):
+            last = first
         return (round(first), round(last)) if last - first >= 1 else (scene.frame_start, scene.frame_end)
 
     def delete(self) -> None:
@@ -88,45 +111,68 @@ def scene_fps(scene: bpy.types.Scene) -> float:
     return scene.render.fps / scene.render.fps_base
 
 
-def add_human(context: bpy.types.Context, clip: Clip, name: str, location: Vector, first_frame: int) -> Human:
-    """The human plays in real time from `first_frame`, and ends up as the only selection."""
-    scene = context.scene
+def name_for(prompt: str) -> str:
+    return textwrap.shorten(prompt, 48, placeholder="") or "Human"
+
+
+def timeline_frames(scene: bpy.types.Scene, clip: Clip, first_frame: float) -> np.ndarray:  # [T]
+    """Where the clip's frames fall, to play in real time."""
     frames = first_frame + np.arange(len(clip)) * scene_fps(scene) / clip.fps
     if frames[-1] > _LAST_FRAME:
         raise AddonError("The clip would end beyond Blender's last frame. Start it earlier, or raise its frame rate.")
+    return frames
+
+
+def make_room(scene: bpy.types.Scene, clip: Clip, frames: np.ndarray) -> None:
+    if not clip.repeats:
+        scene.frame_end = max(scene.frame_end, math.ceil(frames[-1] - 1e-6))
+
+
+def leave_modes(context: bpy.types.Context) -> None:
     if context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
+
+
+def add_human(
+    context: bpy.types.Context, clip: Clip, name: str, location: Vector | np.ndarray, first_frame: int
+) -> Human:
+    """The human plays in real time from `first_frame`, and ends up as the only selection."""
+    frames = timeline_frames(context.scene, clip, first_frame)
+    leave_modes(context)
     layer = context.view_layer
     for obj in list(layer.objects.selected):
         obj.select_set(False)
     if not (layer.active_layer_collection.is_visible and layer.active_layer_collection.collection.is_editable):
         layer.active_layer_collection = layer.layer_collection
 
-    name = textwrap.shorten(name, 48, placeholder="") or "Human"
-    if clip.skeleton:
-        rig = armature.add_armature(context, name, clip.skeleton, frames)
-        body = bpy.data.objects.new(f"{name} (body)", meshes.skinned_mesh(name, clip.gaussians))
-        armature.bind(body, rig, clip.skeleton)
-        body.add_rest_position_attribute = True
-        body.modifiers.new(PLAY, "NODES").node_group = play.skinned_group()
-    else:
-        body = _stored_body(name, clip, frames)
+    name = name_for(name)
+    body = _rigged_body(context, name, clip, frames) if clip.skeleton else _stored_body(name, clip, frames)
     body.modifiers.new(DRAW, "NODES").node_group = draw.group("SURFACE" if _is_flat(clip) else "FACING")
-    # As text, because a seed may not fit a custom property's 32 bits.
-    body[RECORD] = {
-        "prompt": clip.prompt,
-        "seeds": {k: str(seed) for k, seed in clip.seeds.items()},
-        "model": clip.model,
-    }
     context.collection.objects.link(body)
 
     human = Human(body)
+    human.set_record(clip)
     human.root.location = location
     for obj in human.objects:
         obj.select_set(True)
     layer.objects.active = human.root
-    scene.frame_end = max(scene.frame_end, math.ceil(frames[-1]))
+    make_room(context.scene, clip, frames)
     return human
+
+
+def _rigged_body(context: bpy.types.Context, name: str, clip: Clip, frames: np.ndarray) -> bpy.types.Object:
+    assert clip.skeleton
+    rig = bpy.data.objects.new(name, bpy.data.armatures.new(name))
+    rig.data.display_type = "STICK"
+    context.collection.objects.link(rig)
+    armature.shape(context, rig, clip.skeleton, np.eye(4))
+    takes.add(rig, clip, name, frames)
+    body = bpy.data.objects.new(f"{name} (body)", meshes.skinned_mesh(name, clip.gaussians))
+    armature.bind(body, clip.skeleton)
+    body.parent, body.add_rest_position_attribute = rig, True
+    body.modifiers.new("Armature", "ARMATURE").object = rig
+    body.modifiers.new(PLAY, "NODES").node_group = play.skinned_group()
+    return body
 
 
 def _stored_body(name: str, clip: Clip, frames: np.ndarray) -> bpy.types.Object:

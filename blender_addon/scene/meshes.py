@@ -1,8 +1,9 @@
-"""Gaussians as the loose vertices that the play stage reads."""
+"""Gaussians as the loose vertices that the play stage reads, and back again."""
 
 import bpy
 import numpy as np
 
+from ..errors import AddonError
 from ..formats import quaternions
 from ..formats.clip import Gaussians
 from .play import AXIS_LENGTH
@@ -33,6 +34,38 @@ def frames_mesh(name: str, gaussians: Gaussians, tracked: bool) -> bpy.types.Mes
     _store(mesh, "scale", "FLOAT_VECTOR", "vector", np.take_along_axis(gaussians.scales, _SCALE_ORDERS[thinnest], -1))
     _store_colors(mesh, "BYTE_COLOR", _rgba(gaussians))
     return mesh
+
+
+def read_skinned(mesh: bpy.types.Mesh, matrix: np.ndarray) -> Gaussians:  # matrix: [4, 4], to the clip's space
+    count = _count_in(mesh, 3)
+    means, *tips = (_load(mesh, "position", "vector", 3) @ matrix[:3, :3].T + matrix[:3, 3]).reshape(3, count, 3)
+    growth = np.linalg.norm(tips[0] - means, axis=1, keepdims=True) / AXIS_LENGTH
+    scales, rgba = _load(mesh, "scale", "vector", 3)[:count], _load(mesh, "rgba", "color_srgb", 4)[:count]
+    return Gaussians(means, quaternions.from_axes(*(tips - means)), scales * growth, rgba[:, 3], rgba[:, :3])
+
+
+def read_frames(mesh: bpy.types.Mesh, count: int, chosen: slice) -> Gaussians:
+    """The chosen frames of `count` Gaussians each."""
+    fields = ("position", "vector", 3), ("rotation", "value", 4), ("scale", "vector", 3), ("rgba", "color_srgb", 4)
+    *shapes, rgba = (_load(mesh, *field).reshape(_count_in(mesh, count), count, -1)[chosen] for field in fields)
+    return Gaussians(shapes[0], shapes[1], shapes[2], rgba[..., 3], rgba[..., :3])
+
+
+def _count_in(mesh: bpy.types.Mesh, parts: int) -> int:
+    if (
+        parts < 1
+        or not mesh.vertices
+        or len(mesh.vertices) % parts
+        or not {"scale", "rgba"} <= {*mesh.attributes.keys()}
+    ):
+        raise AddonError("The human's mesh has lost or gained vertices or attributes. Undo the edit to it.")
+    return len(mesh.vertices) // parts
+
+
+def _load(mesh: bpy.types.Mesh, name: str, field: str, width: int) -> np.ndarray:  # [vertices, width]
+    values = np.empty((len(mesh.vertices), width), np.float32)
+    mesh.attributes[name].data.foreach_get(field, values.ravel())
+    return values
 
 
 def _rgba(gaussians: Gaussians) -> np.ndarray:  # [..., N, 4]

@@ -2,139 +2,52 @@
 # ruff: noqa: RUF012
 """Generating a human through the resident backend, without making Blender wait."""
 
-import io
 import random
-from collections.abc import Callable
-from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, FloatProperty, IntProperty, StringProperty
+import numpy as np
+from bpy.props import IntProperty, StringProperty
 
-from ..backend.client import Message
-from ..backend.job import Job, Progress
-from ..errors import AddonError
-from ..formats import clip
-from ..scene import settings
-from ..scene.human import add_human, scene_fps
-from . import locations, session
-
-DEFAULT_MODEL = "rigged"
-EXAMPLES = (
-    "a woman in a red dress with long black hair dances salsa",
-    "a man in a blue t-shirt and jeans walks",
-    "a woman with a blonde ponytail in a green top and black shorts runs",
-    "an old man with grey hair in a black suit waves",
-    "a young man in a white shirt and brown trousers jumps",
-    "a woman in a yellow sweater and a grey skirt stands and looks around",
-)
-# The operator and the panel offer the same fields.
-PROMPT: dict[str, Any] = {
-    "name": "Prompt",
-    "description": "One person: how they look and what they do",
-    "default": EXAMPLES[0],
-}
-SEED: dict[str, Any] = {"name": "Seed", "description": "Another seed gives another person and another take", "min": 0}
-SECONDS: dict[str, Any] = {
-    "name": "Duration",
-    "description": "The length of the motion, in seconds",
-    "default": 4.0,
-    "soft_min": 1.0,
-    "soft_max": 10.0,
-    "step": 50,
-    "precision": 1,
-    "unit": "TIME_ABSOLUTE",
-}
-INTERPOLATION: dict[str, Any] = {
-    "name": "Interpolation",
-    "description": "The paper's W: how many frames span two generated ones, both included",
-    "default": 8,
-    "min": 1,
-    "soft_max": 16,
-}
-
-
-def _prepare(kind: str, model: str, **fields: Any) -> Callable[[Progress], Message]:
-    """Read Blender's settings now, because the job's thread must not touch bpy."""
-    command, log = locations.backend_command(), locations.backend_log()
-    message = {"type": kind, "model": model, "device": locations.preferences().device.lower(), **fields}
-    return lambda progress: session.backend.request(command, log, message, progress)
+from ..scene import ground, settings
+from ..scene.human import add_human
+from . import fields, requests, session
 
 
 def check_model(model: str) -> None:
     """Load a model in the background, to learn which fields it has and how long its clips can be."""
 
-    def remember(context: bpy.types.Context, reply: Message) -> list[str]:
+    def steps() -> session.Steps:
+        reply = yield requests.job("load", **requests.model_fields(model))
         session.stores_frames[model] = reply["stores_frames"]
-        fields = context.scene.humandiff
-        if fields.model != model or fields.seconds <= reply["longest_seconds"]:
+        panel = bpy.context.scene.humandiff
+        if panel.model != model or panel.seconds <= reply["longest_seconds"]:
             return []
-        fields.seconds = reply["longest_seconds"]
-        return [f"This model makes clips of at most {fields.seconds:.3g} seconds."]
+        panel.seconds = reply["longest_seconds"]
+        return [f"This model makes clips of at most {panel.seconds:.3g} seconds."]
 
-    try:
-        session.start(session.MODEL_CHECK, session.Task(Job(_prepare("load", model)), remember))
-    except AddonError as error:
-        session.tell(str(error), is_error=True)
+    session.start(session.MODEL_CHECK, steps())
 
 
-class HUMANDIFF_OT_generate(bpy.types.Operator):
+class HUMANDIFF_OT_generate(requests.Requester, fields.Prompt, fields.Timing, fields.Direction):
     """Generate an animated human at the 3D cursor, starting at the current frame"""
 
     bl_idname = "humandiff.generate"
     bl_label = "Generate Human"
 
-    prompt: StringProperty(**PROMPT)
-    seed: IntProperty(**SEED)
-    seconds: FloatProperty(**SECONDS)
-    model: StringProperty(name="Model", description="A bundled model's name, or a folder", default=DEFAULT_MODEL)
-    interpolation: IntProperty(**INTERPOLATION)
-    wait: BoolProperty(description="Without a window, return only when done", default=True, options={"HIDDEN"})
+    curve: StringProperty(**fields.CURVE)
 
-    @classmethod
-    def poll(cls, context: bpy.types.Context) -> bool:
-        cls.poll_message_set("Wait for the running job, or cancel it")
-        return not {session.GENERATION, session.INSTALLATION} & session.tasks.keys()
+    def steps(self) -> session.Steps:
+        scene, message = bpy.context.scene, requests.prompt_fields(self) | requests.motion_fields(self)
+        place, first_frame = ground.Place(np.array(scene.cursor.location), 0.0, np.empty((0, 3))), scene.frame_current
+        if self.curve:
+            place = ground.place_at(requests.curve_points(self.curve))
+            message["path"] = place.circuit.tolist()
 
-    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        for name in ("prompt", "seed", "seconds", "model", "interpolation"):
-            if not self.properties.is_property_set(name, ghost=False):
-                setattr(self, name, getattr(context.scene.humandiff, name))
-        return self.execute(context)
-
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        try:
-            session.start(session.GENERATION, self._task(context))
-        except AddonError as error:
-            return session.fail(self, error)
-        if bpy.app.background and self.wait:
-            session.wait(session.GENERATION)
-        return session.report(self)
-
-    def _task(self, context: bpy.types.Context) -> session.Task:
-        prompt, model = self.prompt.strip(), self.model
-        if not prompt:
-            raise AddonError("The prompt is empty. Describe a person and what they do, or pick an example.")
-        if not model:
-            raise AddonError("The chosen model is gone. Choose another, or check the model folder in the preferences.")
-        timing = {
-            "seconds": round(self.seconds, 5),
-            "fps": scene_fps(context.scene),
-            "interpolation": self.interpolation,
-        }
-        request = _prepare("generate", model, prompt=prompt, seed=self.seed, **timing)
-        location, first_frame = context.scene.cursor.location.copy(), context.scene.frame_current
-
-        def finish(context: bpy.types.Context, result: clip.Clip) -> list[str]:
-            session.stores_frames[model] = result.skeleton is None
-            # A timer has no window, which operators need.
-            with context.temp_override(window=context.window or context.window_manager.windows[0]):
-                add_human(context, result, prompt, location, first_frame)
-                changes = settings.prepare(context)
-                bpy.ops.ed.undo_push(message="Generate Human")
-            return changes
-
-        job = Job(lambda progress: clip.read(io.BytesIO(request(progress)["data"]), "The backend's reply"))
-        return session.Task(job, finish)
+        reply = yield requests.job("generate", **message, interpolation=self.interpolation)
+        (clip,) = reply["clips"]
+        session.stores_frames[message["model"]] = clip.skeleton is None
+        add_human(bpy.context, clip, clip.prompt, place.location, first_frame).root.rotation_euler.z = place.heading
+        return requests.conclude("Generate Human", reply, *settings.prepare(bpy.context))
 
 
 class HUMANDIFF_OT_cancel(bpy.types.Operator):
@@ -147,10 +60,10 @@ class HUMANDIFF_OT_cancel(bpy.types.Operator):
     task: StringProperty(default=session.GENERATION, options={"HIDDEN", "SKIP_SAVE"})
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        job = session.cancel(self.task)
-        if job is None:
+        if self.task not in session.tasks:
             return {"CANCELLED"}
-        if self.task == session.INSTALLATION:
+        job = session.cancel(self.task, tidy=True)
+        if job and self.task == session.INSTALLATION:
             job.wait()  # a moment, so that the next installation finds the folder free
         session.tell("Cancelled.")
         return {"FINISHED"}
@@ -164,8 +77,8 @@ class HUMANDIFF_OT_randomize_seed(bpy.types.Operator):
     bl_options = {"INTERNAL", "UNDO"}
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        fields = context.scene.humandiff
-        fields.seed = (fields.seed + random.randrange(1, 100_000)) % 100_000
+        panel = context.scene.humandiff
+        panel.seed = (panel.seed + random.randrange(1, 100_000)) % 100_000
         return {"FINISHED"}
 
 

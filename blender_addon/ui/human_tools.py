@@ -8,8 +8,8 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 
 from ..errors import AddonError
-from ..scene import cameras, settings
-from ..scene.human import Human
+from ..scene import cameras, settings, takes
+from ..scene.human import Human, leave_modes
 from ..scene.turntable import Turntable
 from . import session
 
@@ -59,6 +59,22 @@ class HUMANDIFF_OT_toggle_pose(_HumanOperator):
         bpy.ops.object.mode_set(mode="POSE" if entering else "OBJECT")
 
 
+class HUMANDIFF_OT_show_take(_HumanOperator):
+    """Play this take"""
+
+    bl_idname = "humandiff.show_take"
+    bl_label = "Show Take"
+
+    name: StringProperty(name="Action")
+
+    def apply(self, context: bpy.types.Context, human: Human) -> None:
+        action = next((action for action in takes.actions(human.root) if action.name == self.name), None)
+        if action is None:
+            raise AddonError(f"This human has no take named {self.name}. Choose one from the Take menu.")
+        takes.show(human.root, action)
+        human.note_take()
+
+
 class HUMANDIFF_OT_delete(_HumanOperator):
     """Delete the human with its armature, action and all other data that nothing else uses"""
 
@@ -66,8 +82,7 @@ class HUMANDIFF_OT_delete(_HumanOperator):
     bl_label = "Delete Human"
 
     def apply(self, context: bpy.types.Context, human: Human) -> None:
-        if context.mode != "OBJECT":
-            bpy.ops.object.mode_set(mode="OBJECT")
+        leave_modes(context)
         human.delete()
 
 
@@ -166,6 +181,7 @@ class HUMANDIFF_OT_fix_settings(bpy.types.Operator):
 
 CLASSES = (
     HUMANDIFF_OT_toggle_pose,
+    HUMANDIFF_OT_show_take,
     HUMANDIFF_OT_delete,
     HUMANDIFF_OT_add_camera,
     HUMANDIFF_OT_render_turntable,

@@ -48,14 +48,14 @@ class HUMANDIFF_OT_install_backend(bpy.types.Operator):
         except AddonError as error:
             return session.fail(self, error)
         session.shut_down()
-        job = Job(lambda progress: installation.install(plan, progress))
-        session.start(
-            session.INSTALLATION, session.Task(job, lambda context, state: [f"{state.value} It works offline."])
-        )
-        if bpy.app.background and self.wait:
+        if bpy.app.background:
             print(*describe(plan), sep="\n")
-            session.wait(session.INSTALLATION)
-        return session.report(self)
+        return session.run(self, session.INSTALLATION, _install(installation, plan))
+
+
+def _install(installation: install.Installation, plan: install.Plan) -> session.Steps:
+    state = yield Job(lambda progress: installation.install(plan, progress))
+    return [f"{state.value} It works offline."]
 
 
 def describe(plan: install.Plan) -> list[str]:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import bpy
 
-from ..scene import nodes, play, settings
+from ..scene import nodes, play, settings, takes
 from ..scene.human import PLAY, Human
-from . import generating, locations, session, widgets
+from . import fields, locations, session, widgets
 from .human_tools import CAMERA_PATHS
 
 _LARGEST_SEED = 2**31 - 1  # of an integer property
@@ -24,8 +24,19 @@ class HUMANDIFF_MT_examples(bpy.types.Menu):
     bl_label = "Examples"
 
     def draw(self, context: bpy.types.Context) -> None:
-        for example in generating.EXAMPLES:
+        for example in fields.EXAMPLES:
             self.layout.operator("humandiff.use_prompt", text=example, translate=False).prompt = example
+
+
+class HUMANDIFF_MT_takes(bpy.types.Menu):
+    """Choose which of the human's takes plays"""
+
+    bl_label = "Takes"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        human = Human.of(context.active_object)
+        for action in takes.actions(human.root) if human else ():
+            self.layout.operator("humandiff.show_take", text=action.name, translate=False).name = action.name
 
 
 class HUMANDIFF_PT_generate(_Panel):
@@ -39,26 +50,61 @@ class HUMANDIFF_PT_generate(_Panel):
         widgets.notice(self.layout, context)
 
     def _draw_fields(self, context: bpy.types.Context) -> None:
-        layout, fields = self.layout, context.scene.humandiff
-        layout.prop(fields, "prompt", text="", placeholder="Who, and what they do")
-        if fields.prompt:  # the field is too narrow for a sentence
-            whole = layout.column()
-            whole.active = False
-            widgets.paragraph(whole, context, fields.prompt[:400])
+        layout, panel = self.layout, context.scene.humandiff
+        layout.prop(panel, "prompt", text="", placeholder="Who, and what they do")
+        if panel.prompt:  # the field is too narrow for a sentence
+            widgets.hint(layout, context, panel.prompt[:400])
         layout.menu("HUMANDIFF_MT_examples")
         row = layout.row(align=True)
-        row.prop(fields, "seed")
+        row.prop(panel, "seed")
         row.operator("humandiff.randomize_seed", text="", icon="FILE_REFRESH")
-        layout.prop(fields, "seconds")
-        layout.prop(fields, "model")
-        if session.stores_frames.get(fields.model, fields.model != generating.DEFAULT_MODEL):
-            layout.prop(fields, "interpolation")
+        row = layout.split(factor=0.75, align=True)
+        if panel.auto_seconds:
+            row.label(text="Duration")
+        else:
+            row.prop(panel, "seconds")
+        row.prop(panel, "auto_seconds", toggle=True)
+        layout.prop(panel, "model")
+        if fields.stores_frames(panel):
+            layout.prop(panel, "interpolation")
+        else:
+            self._draw_motion(panel)
+            self._draw_crowd(panel)
         if session.GENERATION in session.tasks:
             widgets.progress(layout, session.GENERATION)
+            return
+        row, is_crowd = layout.row(), fields.is_crowd(panel)
+        row.scale_y = 1.5
+        if is_crowd:
+            row.operator("humandiff.generate_crowd", text=f"Generate {panel.count} People", icon="COMMUNITY")
         else:
-            row = layout.row()
-            row.scale_y = 1.5
             row.operator("humandiff.generate", text="Generate", icon="OUTLINER_OB_ARMATURE")
+
+    def _draw_motion(self, panel: bpy.types.PropertyGroup) -> None:
+        chosen = fields.from_panel(panel)
+        labels = {"loop": "loop", "in_place": "in place", "curve": "curve", "motion_file": "file"}
+        if body := self._section("Motion", ", ".join(label for name, label in labels.items() if chosen[name])):
+            row = body.row()
+            row.active = not chosen["curve"]
+            row.prop(panel, "loop")
+            row.prop(panel, "in_place")
+            body.prop(panel, "curve")
+            body.prop(panel, "motion_file", text="BVH")
+            if panel.motion_file:
+                body.prop(panel, "joint_map", text="Joints")
+
+    def _draw_crowd(self, panel: bpy.types.PropertyGroup) -> None:
+        if body := self._section("Crowd", f"{panel.count} people" if fields.is_crowd(panel) else ""):
+            body.prop(panel, "count")
+            row = body.row()
+            row.active = fields.is_crowd(panel)
+            row.prop(panel, "ground")
+
+    def _section(self, title: str, summary: str) -> bpy.types.UILayout | None:
+        """Closed at first. Its header tells what is set inside, so that nothing hidden changes the result."""
+        header, body = self.layout.panel(f"humandiff_{title.lower()}", default_closed=True)
+        header.label(text=f"{title}: {summary}" if summary else title)
+        return body
 
 
 class HUMANDIFF_PT_human(_Panel):
@@ -75,6 +121,8 @@ class HUMANDIFF_PT_human(_Panel):
             box = layout.box()
             widgets.paragraph(box, context, "In this scene Cycles would render dark blotches.", "ERROR")
             box.operator("humandiff.fix_settings")
+        if human.rig:
+            self._draw_takes(context, human.rig)
         row = layout.row()
         row.enabled = human.drawing != "NATIVE"
         row.prop(human.body.humandiff_settings, "lighting", expand=True)
@@ -86,6 +134,7 @@ class HUMANDIFF_PT_human(_Panel):
             modifier := human.body.modifiers.get(PLAY)
         ) and play.CLIP_FRAME in modifier.node_group.interface.items_tree:
             layout.prop(*nodes.input_property(modifier, play.CLIP_FRAME), text=play.CLIP_FRAME)
+        row.operator("humandiff.export", text="Export", icon="EXPORT")
         row.operator("humandiff.delete", text="Delete", icon="TRASH")
         layout.label(text="Add Camera")
         row = layout.row(align=True)
@@ -93,6 +142,20 @@ class HUMANDIFF_PT_human(_Panel):
             row.operator("humandiff.add_camera", text=label).path = path
         layout.operator("humandiff.render_turntable", icon="RENDER_ANIMATION")
         self._draw_record(context, human)
+
+    def _draw_takes(self, context: bpy.types.Context, rig: bpy.types.Object) -> None:
+        layout, panel = self.layout, context.scene.humandiff
+        row = layout.row(align=True)
+        row.operator("humandiff.new_look", icon="USER")
+        row.operator("humandiff.add_take", icon="ACTION")
+        widgets.hint(layout, context, "Both use the prompt above.")
+        row = layout.row()
+        row.active = not fields.from_panel(panel)["curve"]
+        row.prop(panel, "goes_on")
+        if len(takes.actions(rig)) > 1:
+            active = rig.animation_data.action
+            layout.menu("HUMANDIFF_MT_takes", text=active.name if active else "Takes", translate=False, icon="ACTION")
+        layout.separator(type="LINE")
 
     def _draw_record(self, context: bpy.types.Context, human: Human) -> None:
         record = human.record
@@ -108,4 +171,4 @@ class HUMANDIFF_PT_human(_Panel):
             reuse.seed = seed
 
 
-CLASSES = (HUMANDIFF_MT_examples, HUMANDIFF_PT_generate, HUMANDIFF_PT_human)
+CLASSES = (HUMANDIFF_MT_examples, HUMANDIFF_MT_takes, HUMANDIFF_PT_generate, HUMANDIFF_PT_human)

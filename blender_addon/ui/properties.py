@@ -5,11 +5,11 @@ import zlib
 from pathlib import Path
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, PointerProperty
 
 from ..scene import draw
-from ..scene.human import Human
-from . import generating, locations, session
+from ..scene.human import Human, is_body
+from . import fields, generating, locations, session
 
 _DRAWINGS = [
     ("SURFACE", "Surface", "Each Gaussian lies in its own plane. The same from every side, and the fastest"),
@@ -23,15 +23,20 @@ def _models(settings: bpy.types.PropertyGroup, context: bpy.types.Context) -> li
     others = [*session.backend.models[1:], *map(str, locations.model_folders())]
     # A file stores the number, which must mean the same model when the list changes.
     _model_items[:] = [(name, Path(name).name, name, zlib.crc32(name.encode()) >> 8) for name in others]
-    _model_items.insert(0, (generating.DEFAULT_MODEL, "Rigged (bundled)", "Gives an armature with an action", 0))
+    _model_items.insert(0, (fields.DEFAULT_MODEL, "Rigged (bundled)", "Gives an armature with an action", 0))
     return _model_items
 
 
-class GenerationSettings(bpy.types.PropertyGroup):
-    prompt: StringProperty(**generating.PROMPT)
-    seed: IntProperty(**generating.SEED)
-    seconds: FloatProperty(**generating.SECONDS)
-    interpolation: IntProperty(**generating.INTERPOLATION)
+class GenerationSettings(fields.Prompt, fields.Timing, fields.Direction, fields.Crowd, bpy.types.PropertyGroup):
+    seconds: FloatProperty(**fields.SECONDS, default=4.0)
+    auto_seconds: BoolProperty(name="Auto", description=fields.AUTO_HELP, default=True)
+    curve: PointerProperty(**fields.CURVE, type=bpy.types.Object, poll=lambda self, obj: obj.type == "CURVE")
+    ground: PointerProperty(
+        **fields.GROUND,
+        type=bpy.types.Object,
+        poll=lambda self, obj: obj.type in ("MESH", "CURVE") and not is_body(obj),
+    )
+    goes_on: BoolProperty(**fields.GOES_ON)
     model: EnumProperty(
         name="Model",
         description="The bundled model, or one from the model folder in the preferences",

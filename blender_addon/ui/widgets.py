@@ -29,8 +29,14 @@ def paragraph(layout: bpy.types.UILayout, context: bpy.types.Context, text: str,
         column.label(text=line, icon=icon if number == 0 or icon == "NONE" else "BLANK1", translate=False)
 
 
+def hint(layout: bpy.types.UILayout, context: bpy.types.Context, text: str) -> None:
+    column = layout.column()
+    column.active = False
+    paragraph(column, context, text)
+
+
 def progress(layout: bpy.types.UILayout, name: str) -> None:
-    state = session.tasks[name].job.progress
+    state = session.tasks[name].progress
     row = layout.row(align=True)
     row.scale_y = 1.5
     row.progress(text=state.label, factor=state.fraction)
@@ -42,7 +48,9 @@ def notice(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         return
     box = layout.box()
     for line in session.notice.lines:
-        paragraph(box, context, line, "ERROR" if session.notice.is_error else "INFO")
+        paragraph(
+            box, context, line, "ERROR" if session.notice.is_error or isinstance(line, session.Caution) else "INFO"
+        )
     if session.notice.is_error:
         box.operator("humandiff.show_log", icon="TEXT")
 

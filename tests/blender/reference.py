@@ -13,16 +13,19 @@ import humandiff
 from humandiff import clip_file
 from humandiff.formats.ply import export_ply
 from humandiff.skinning import Motion
+from humandiff.unet4d.cube import MEANS, body_size, to_channels
+from humandiff.unet4d.model import UNet4DModel
+from humandiff.unet4d.network import NetworkSettings, UNet4D
 
 _generator = cache(humandiff.load)
 
 
 def write_clips(folder):
     folder = Path(folder)
-    _generator().generate("a woman in a red dress with long black hair dances salsa", seed=1).save(
+    _generator(None).generate("a woman in a red dress with long black hair dances salsa", seed=1).save(
         folder / "dancer.npz"
     )
-    walker = _generator().generate("a man in a white shirt and blue jeans walks", seed=2, seconds=2.0)
+    walker = _generator(None).generate("a man in a white shirt and blue jeans walks", seed=2, seconds=2.0)
     walker.save(folder / "walker.npz")
 
     motion = walker.deformation.motion
@@ -44,8 +47,30 @@ def write_clips(folder):
     return {}
 
 
-def generate(path, prompt, **options):
-    _generator().generate(prompt, **options).save(path)
+def generate(path, prompt, model=None, **options):
+    _generator(model).generate(prompt, **options).save(path)
+    return {}
+
+
+def write_stored_frames_model(folder, clip):
+    """A small `unet4d` folder, of 4 frames at 5 a second. Its random weights stir the figure of a clip."""
+    torch.manual_seed(0)
+    network = UNet4D(NetworkSettings((32, 32), (1, 1), (1, 1), attention_levels=1, head_width=32), 8, 4, 512)
+    gaussians = humandiff.Clip.load(clip).frame(0)
+    channels = to_channels(gaussians)[gaussians.opacities > 0.5][::8][:512]
+    with torch.no_grad():
+        for parameter in network.parameters():
+            parameter.add_(0.05 * torch.randn_like(parameter))
+        network.mean.copy_(channels)
+        network.deviation.fill_(1e-4)[:, MEANS] = 0.05
+        network.body_size.copy_(body_size(channels[:, MEANS]))
+    encoder = json.loads(Path(bundled_model()["folder"], "model.json").read_text())["text_encoder"]
+    UNet4DModel(network, 5.0, replace(_generator(None).model.sampling.look, steps=2)).save(Path(folder), "4d", encoder)
+    return {}
+
+
+def export(clip, path, frame=None):
+    humandiff.export(humandiff.Clip.load(clip), path, frame)
     return {}
 
 
@@ -58,7 +83,8 @@ def frame(path, index):
     clip = humandiff.Clip.load(path)
     gaussians = clip.frame(index)
     visible = {name: tensor[gaussians.opacities >= 1 / 255] for name, tensor in gaussians.tensors().items()}
-    return {**visible, "joints": clip.joint_positions[index], "joint_names": clip.joint_names}
+    rig = {"joints": clip.joint_positions[index], "joint_names": clip.joint_names} if clip.joint_names else {}
+    return {**visible, **rig, "frames": len(clip), "fps": clip.fps}
 
 
 def render(path, index, viewmat, K, width, height):

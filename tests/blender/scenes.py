@@ -64,6 +64,32 @@ def posed(body, frame):
     return arrays[0] @ world[:3, :3].T + world[:3, 3], *arrays[1:]
 
 
+def joints(rig, frames, names=("Hips", "LeftToeBase", "RightToeBase", "LeftHand", "Head")):
+    """[T, joints, 3], in world space. Bodies are switched off meanwhile, which is a hundred times as fast."""
+    scene, places = bpy.context.scene, []
+    bodies = [obj for obj in scene.objects if "humandiff" in obj]
+    for body in bodies:
+        body.hide_viewport = True
+    for frame in frames:
+        scene.frame_set(int(frame))
+        places.append([rig.matrix_world @ rig.pose.bones[name].head for name in names])
+    for body in bodies:
+        body.hide_viewport = False
+    return np.array(places)
+
+
+def add_curve(points, closed=False):
+    curve = bpy.data.objects.new("Route", bpy.data.curves.new("Route", "CURVE"))
+    bpy.context.scene.collection.objects.link(curve)
+    curve.data.dimensions = "3D"
+    spline = curve.data.splines.new("BEZIER")
+    spline.bezier_points.add(len(points) - 1)
+    spline.use_cyclic_u = closed
+    for knot, point in zip(spline.bezier_points, points, strict=True):
+        knot.co, knot.handle_left_type, knot.handle_right_type = point, "AUTO", "AUTO"
+    return curve
+
+
 def aim(eye, target, camera=None):
     camera = camera or bpy.context.scene.camera
     camera.location = eye

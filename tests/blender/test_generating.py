@@ -121,6 +121,37 @@ def test_the_model_folder_offers_its_models(addon, session, run_timer, tmp_path,
     assert session.stores_frames[fields.model] is False and fields.seconds == 600
 
 
+def test_a_model_of_stored_frames_plays_interpolated_frames(addon, session, run_timer, clips, reference, tmp_path):
+    model = tmp_path / "my 4d run"
+    reference("write_stored_frames_model", folder=model, clip=clips / "walker.npz")
+    addon("ui.locations").preferences().model_folder = str(model)
+    scene, panel = bpy.context.scene, bpy.context.scene.humandiff
+    scene.render.fps, panel.model, panel.interpolation, panel.loop = 30, str(model), 4, True
+    run_timer()
+    assert addon("ui.fields").stores_frames(panel) and panel.seconds == pytest.approx(0.8)
+    chosen = addon("ui.fields").from_panel(panel)
+    bpy.ops.humandiff.generate(
+        **{name: chosen[name] for name in ("prompt", "model", "interpolation", "seconds", "loop")}
+    )
+
+    (body,) = humans()
+    assert body.parent is None and tuple(body.animation_data.action.frame_range) == (1, 19)
+    reference("generate", path=tmp_path / "same.npz", prompt=panel.prompt, model=model, interpolation=4)
+    frames = [reference("frame", path=tmp_path / "same.npz", index=index) for index in (0, 4, 9)]
+    assert frames[0]["frames"] == 10 and np.abs(frames[0]["means"] - frames[1]["means"]).max() > 0.01
+    for frame, expected in zip((1, 9, 19), frames, strict=True):
+        assert np.abs(scenes.posed(body, frame)[0] - expected["means"]).max() < 1e-4
+    with pytest.raises(RuntimeError, match="no armature"):
+        bpy.ops.humandiff.add_take()
+
+
+def test_words_that_the_model_has_not_learnt_are_named(session):
+    bpy.ops.humandiff.generate(prompt="a panda with wings waves", seconds=0.5)
+    assert "“panda” or “wings”" in session.notice.lines[0] and not session.notice.is_error and len(humans()) == 1
+    bpy.ops.humandiff.generate(prompt=PROMPT, seconds=0.5)
+    assert not session.notice.lines
+
+
 def test_the_panels_buttons_fill_its_fields():
     fields = bpy.context.scene.humandiff
     bpy.ops.humandiff.randomize_seed()
