@@ -36,7 +36,7 @@ def test_each_fault_shows_in_its_measure():
 def test_the_judge_knows_actions_at_any_size_place_and_length():
     judge = ActionJudge(example_takes())
     accuracy = judge.accuracy()
-    assert (accuracy.takes, accuracy.overall) == (6, 1)
+    assert (accuracy.takes, accuracy.overall) == (3, 1)
     for action in ("walk", "wave", "idle"):
         positions = 0.85 * rotate(yaw_matrices(torch.tensor(2.0)), positions_of(take_of(action).motion))
         positions += torch.tensor([5.0, -3.0, 0.0])

@@ -119,7 +119,7 @@ def test_its_clips_stand_on_the_floor_render_and_export(run, humandiff_command, 
 def test_evaluation_reports_adherence_beside_the_judges_accuracy(trained, data, tmp_path, monkeypatch):
     monkeypatch.setattr(report, "_REFERENCES", 30)
     written = evaluate_model(
-        trained, Dataset(data), read_prompts("tuning").limited(3), tmp_path, ("novelty", "previews")
+        trained, Dataset(data), read_prompts("tuning").limited(3), tmp_path, ["novelty"], previews=3
     )
     action = written["adherence"]["action"]
     assert action["judge_on_real_data"] >= 0.5 and "hair" not in written["adherence"]

@@ -7,8 +7,8 @@ import typer
 
 from humandiff.errors import HumanDiffError
 
-PARTS = ("prompts", "surface", "novelty", "videos", "previews", "sequences", "loops", "swaps", "seeds")
-_QUICK = "prompts,sequences"
+PARTS = ("prompts", "surface", "novelty", "videos", "sequences", "loops", "swaps", "seeds")
+_QUICK, _PREVIEWS = "prompts,sequences", 60
 
 
 def evaluate(
@@ -21,7 +21,10 @@ def evaluate(
     quick: Annotated[bool, typer.Option("--quick", help=f"Adherence and motion alone: --only {_QUICK}.")] = False,
     only: Annotated[str | None, typer.Option(help=f"Some of {', '.join(PARTS)}, with commas.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="At most this many prompts of each kind.")] = None,
-    videos: Annotated[int, typer.Option(min=0, help="How many results to film for VBench and score.")] = 10,
+    videos: Annotated[int, typer.Option(min=0, help="How many results to film for VBench and score.")] = 8,
+    previews: Annotated[
+        int | None, typer.Option(min=0, help="How many of the worst results play on the page: 60, or 0 with --quick.")
+    ] = None,
     cache: Annotated[Path | None, typer.Option(help="A folder to keep the judges' data in between runs.")] = None,
     device: Annotated[str, typer.Option(help="cpu, cuda or cuda:N.")] = "cpu",
 ) -> None:
@@ -31,8 +34,6 @@ def evaluate(
     parts = PARTS if only is None and not quick else [part.strip() for part in (only or _QUICK).split(",")]
     if unknown := [part for part in parts if part not in PARTS]:
         raise HumanDiffError(f"There is nothing to measure called {unknown[0]!r}. Choose from {', '.join(PARTS)}.")
-    if set(parts) == {"previews"}:
-        raise HumanDiffError("Previews alone would show nothing. Add prompts or sequences to --only.")
 
     from humandiff.files import check_writable, make_folder
     from humandiff.generator import load
@@ -47,7 +48,7 @@ def evaluate(
     generator = load(model, device)
     make_folder(output)
     check_writable(output / "report.html")
-    print_tables(
-        evaluate_model(generator, dataset, chosen.limited(limit) if limit else chosen, output, parts, videos, cache)
-    )
+    chosen = chosen if limit is None else chosen.limited(limit)
+    previews = (0 if quick else _PREVIEWS) if previews is None else previews
+    print_tables(evaluate_model(generator, dataset, chosen, output, parts, videos, previews, cache))
     typer.echo(output / "report.html")

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from statistics import mean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -43,11 +43,14 @@ def evaluate_model(
     folder: Path,
     parts: Collection[str],  # of command.PARTS
     videos: int = 0,
+    previews: int = 0,  # of the worst results; half as many more are spread over the prompts
     cache_folder: Path | None = None,
 ) -> Report:
     """Prompt i of each kind has seed i."""
     make_folder(folder)
-    run = _Run(generator, dataset, folder, parts, Cache.of(dataset, cache_folder) if cache_folder else Cache())
+    run = _Run(
+        generator, dataset, folder, parts, previews, Cache.of(dataset, cache_folder) if cache_folder else Cache()
+    )
     report: Report = {"version": VERSION, "model": generator.name, "prompts": prompts.name}
     if _FROM_SINGLES & set(parts):
         report |= run.singles(prompts.singles, videos if "videos" in parts else 0)
@@ -67,20 +70,26 @@ def evaluate_model(
     return report
 
 
+class _Kept(NamedTuple):
+    result: Result
+    clip: Clip  # thinned
+    name: str  # of its videos
+
+
 class _Run:
     def __init__(
-        self, generator: Generator, dataset: Dataset, folder: Path, parts: Collection[str], cache: Cache
+        self, generator: Generator, dataset: Dataset, folder: Path, parts: Collection[str], previews: int, cache: Cache
     ) -> None:
         self._generator, self._dataset, self._folder = generator, dataset, folder
-        self._parts, self._cache = parts, cache
+        self._parts, self._previews = parts, previews
         self.judge: Judge = (
             StoredFramesJudge(generator, dataset, cache) if generator.stores_frames else RiggedJudge(dataset, cache)
         )
         self._results: list[Result] = []
-        self._worst: list[tuple[Result, Clip]] = []
+        self._worst: list[_Kept] = []
 
     def singles(self, prompts: Sequence[Prompt], videos: int) -> Report:
-        filmed = spread(len(prompts), videos)
+        filmed, unselected = spread(len(prompts), videos), spread(len(prompts), self._previews // 2)
         if filmed:  # its libraries take seconds to import, and its download should fail before the long work
             from humandiff_training.evaluation import video_metrics
 
@@ -93,13 +102,15 @@ class _Run:
             asked = {name: classes for name, classes in prompt.expected.items() if name in self.judge.attributes}
             seen = self.judge.see(clip, action if "pace" in asked else None)
             results.append(Result(prompt.text, seed, asked, seen, prompt.is_held_out))
-            self._add(results[-1], clip, f"prompt-{seed:03d}.mp4")
+            kept = self._add(results[-1], clip, f"prompt-{seed:03d}.mp4")
+            if seed in unselected:
+                self._preview(kept)
             if action and clip.joint_positions is not None:
                 motions.append((clip.joint_positions, action))
             if "novelty" in self._parts:
                 traits.append(self.judge.traits(clip))
             if seed in filmed:
-                files = pictures.write_vbench_videos(clip, self._folder / "vbench", f"prompt-{seed:03d}.mp4")
+                files = pictures.write_vbench_videos(clip, self._folder / "vbench", kept.name)
                 scores[files[0].name, prompt.text] = metrics.measure(*files, prompt.text)
 
         report = self._adherence(results) | self._motion(motions)
@@ -145,17 +156,20 @@ class _Run:
         return {"seams": joins.jolt_summary(jolts)} if jolts else {}
 
     def worst_first(self) -> list[dict[str, Any]]:
-        """Also writes the contact sheet of the worst."""
+        """Also writes the previews and the contact sheet of the worst."""
+        filmed = self._worst[: self._previews]
+        for kept in track(filmed, "Writing previews", len(filmed)) if filmed else ():
+            self._preview(kept)
         rows = [
-            (pictures.strip(clip, 6), f"{textwrap.shorten(result.prompt, 200)} | {'; '.join(result.faults)}")
-            for result, clip in self._worst
+            (pictures.strip(clip, 6), "; ".join([textwrap.shorten(result.prompt, 200), *result.faults]))
+            for result, clip, _ in self._worst[:_WORST]
         ]
         if rows:
             pictures.write_strips(rows, self._folder / "worst.png", columns=2)
         ranked = sorted(self._results, key=lambda result: -result.badness)
         return [asdict(result) | {"faults": result.faults, "badness": result.badness} for result in ranked]
 
-    def _add(self, result: Result, clip: Clip, name: str, surface: bool = True) -> None:
+    def _add(self, result: Result, clip: Clip, name: str, surface: bool = True) -> _Kept:
         result.unknown_words = self._generator.unknown_words(result.prompt)
         result.measures |= floor_faults(clip)
         if clip.joint_positions is not None:
@@ -165,13 +179,15 @@ class _Run:
             }
         if surface and "surface" in self._parts:
             result.measures |= {"strays": strays(clip), "holes": holes(clip), "sharpness": sharpness(clip.canonical)}
-        if "previews" in self._parts:
-            result.preview = f"previews/{name}"
-            pictures.write_preview(clip, self._folder / result.preview)
         self._results.append(result)
-        self._worst = sorted([*self._worst, (result, pictures.thinned(clip))], key=lambda pair: -pair[0].badness)[
-            :_WORST
-        ]
+        kept = _Kept(result, pictures.thinned(clip), name)
+        self._worst = sorted([*self._worst, kept], key=lambda each: -each.result.badness)[: max(self._previews, _WORST)]
+        return kept
+
+    def _preview(self, kept: _Kept) -> None:
+        if kept.result.preview is None:
+            kept.result.preview = f"previews/{kept.name}"
+            pictures.write_preview(kept.clip, self._folder / kept.result.preview)
 
     def _adherence(self, results: Sequence[Result]) -> Report:
         on_real = self.judge.on_real_data()
