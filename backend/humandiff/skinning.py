@@ -48,6 +48,7 @@ class Motion:
 class Skinning:
     rig: Rig
     motion: Motion
+    offsets: Tensor | None = None  # [T, N, 3], metres, added to the rest positions: how captured cloth moved
 
     def __len__(self) -> int:
         return len(self.motion)
@@ -69,7 +70,8 @@ class Skinning:
         # From here components come first, [3, N]: torch is four times as fast along long rows as over 3 × 3 matrices.
         a, b, c, offsets = blended.T.contiguous().view(4, 3, -1)
         w, x, y, z = _unit(canonical.quats.T.contiguous())
-        rest_x, rest_y, rest_z = canonical.means.T.contiguous()
+        rest = canonical.means if self.offsets is None else canonical.means + self.offsets[frame]
+        rest_x, rest_y, rest_z = rest.T.contiguous()
         means = a * rest_x + b * rest_y + c * rest_z + offsets
         x_axes = _unit(a * (0.5 - y * y - z * z) + b * (x * y + w * z) + c * (x * z - w * y))
         z_axes = _unit(_cross(x_axes, a * (x * y - w * z) + b * (0.5 - x * x - z * z) + c * (y * z + w * x)))

@@ -1,0 +1,243 @@
+"""Reading, checking and fitting captures that Blender filmed."""
+
+import json
+import pickle
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import load_file
+
+from humandiff import Clip
+from humandiff.errors import HumanDiffError
+from humandiff.gaussians import Gaussians
+from humandiff.skinning import Motion, Rig, Skinning
+from humandiff.unet4d.cube import MEANS
+from humandiff_training.captures import captions
+from humandiff_training.captures.build import Choice, build_from_captures, find_captures
+from humandiff_training.captures.capture import KeypointSource
+from humandiff_training.captures.fitting import fit_capture, load_shot, open_capture
+from humandiff_training.captures.layouts import read_capture
+from humandiff_training.captures.scoring import score
+from humandiff_training.captures.selection import liveliest
+from humandiff_training.captures.settings import FitSettings
+from humandiff_training.captures.sources import read_mask
+from humandiff_training.dataset import Dataset
+from humandiff_training.unet4d.pairs import build_pairs, pair_path
+from humandiff_training.unet4d.structuring import Structure
+
+LAYOUTS = ("easymocap", "mvhumannet", "zju")
+SETTINGS = FitSettings(frames=3, fps=5, gaussians=1500, hold_out=1, steps_a_frame=12)
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def studio(example, generator, tmp_path_factory, pytestconfig):
+    """A folder with one performance in each layout, and the truth behind it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(pytestconfig.rootpath / "scripts")
+        from test_capture import actor, filming, layouts
+    if not filming.BLENDER:
+        pytest.skip("scripts/environment.py has not made Blender's environment")
+    wear = ["skin", "tshirt", "skirt+", "shoes"]
+    walk = generator.generate("a woman walks", seconds=1)
+    footage = filming.film(actor.perform(example / "wardrobe", wear, "female", walk, [6, 12, 18]), 8, 96)
+    folder = tmp_path_factory.mktemp("captures")
+    for layout, write in layouts.WRITERS.items():
+        write(footage, folder / layout)
+    return folder, footage
+
+
+@pytest.fixture
+def copy_of(studio, tmp_path):
+    return lambda layout: shutil.copytree(studio[0] / layout, tmp_path / layout)
+
+
+def shot_of(folder, settings=SETTINGS):
+    return load_shot(*open_capture(folder, settings), 0, settings)
+
+
+def to_truth(shot, footage):
+    """From the shot's world to Blender's, by way of the first camera."""
+    return np.linalg.inv(footage.viewmats[0]) @ shot.views[0].camera.viewmat.double().numpy()
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_gives_the_true_cameras_and_an_upright_person_in_metres(studio, layout):
+    (folder, footage), settings = studio, replace(SETTINGS, hold_out=0)
+    shot = shot_of(folder / layout, settings)
+    transform = to_truth(shot, footage)
+    assert np.allclose(transform[2], [0, 0, 1, 0], atol=0.04)
+    errors = np.linalg.norm(shot.keypoints.moved(transform).points - footage.actor.keypoints, axis=-1)
+    assert np.median(errors) < 0.015
+    assert np.allclose(shot.keypoints.middle("hip")[0, :2], 0) and shot.keypoints.across()[0, 0] > 0.3
+    assert len(shot.views) == 24
+    for camera, view in enumerate(shot.views[::3]):
+        left, top = -view.whole[0], -view.whole[1]
+        assert np.allclose(view.camera.viewmat.numpy(), footage.viewmats[camera] @ transform, atol=1e-4)
+        assert np.allclose(view.camera.K[:2, 2].numpy() + np.array([left, top]), footage.K[:2, 2] + 0.5, atol=1e-3)
+        truth = footage.picture(camera, 0)[top : top + view.camera.height, left : left + view.camera.width]
+        assert np.abs(truth.astype(int) - view.pixels.numpy()).mean() < 12
+
+
+def edit_json(path, change):
+    contents = json.loads(path.read_text())
+    change(contents)
+    path.write_text(json.dumps(contents))
+
+
+def change_poses(change):
+    def on_all(cameras):
+        for pose in cameras.values():
+            rotation, translation = change(np.array(pose["rotation"]), np.array(pose["translation"]))
+            pose.update(rotation=rotation.tolist(), translation=translation.tolist())
+
+    return lambda folder: edit_json(folder / "camera_extrinsics.json", on_all)
+
+
+def resize(pattern):
+    def apply(folder):
+        for path in folder.glob(pattern):
+            Image.open(path).resize((48, 48)).save(path)
+
+    return apply
+
+
+def zju_in_metres(folder):
+    annots = np.load(folder / "annots.npy", allow_pickle=True).item()
+    annots["cams"]["T"] = [each / 1000 for each in annots["cams"]["T"]]
+    np.save(folder / "annots.npy", annots)
+
+
+def change_keypoints(factors):
+    def scale(people):
+        people[0]["keypoints3d"] = (np.array(people[0]["keypoints3d"]) * factors).tolist()
+
+    return lambda folder: [edit_json(path, scale) for path in folder.glob("smplx/keypoints3d/*")]
+
+
+def write(pattern, contents):
+    return lambda folder: [path.write_bytes(contents) for path in folder.glob(pattern)]
+
+
+FLIP = np.diag([1, -1, -1])
+MISTAKES = [
+    ("zju", zju_in_metres, r"annots.npy has the wrong units.* by 1000\."),
+    ("mvhumannet", change_poses(lambda r, t: (r, 1000 * t)), r"camera_scale.pkl has the wrong units.* by 0.001\."),
+    ("mvhumannet", write("camera_scale.pkl", pickle.dumps(1.0)), "camera_scale.pkl"),
+    ("mvhumannet", change_keypoints([100, 100, 100, 1]), "keypoints3d has the wrong units"),
+    ("mvhumannet", change_keypoints([1, -1, -1, 1]), "keypoints3d miss the masks"),
+    ("mvhumannet", change_poses(lambda r, t: (r.T, -r.T @ t)), "extrinsics.json holds camera-to-world poses. "),
+    ("mvhumannet", change_poses(lambda r, t: (FLIP @ r, FLIP @ t)), "extrinsics.json uses OpenGL's axes"),
+    ("mvhumannet", change_poses(lambda r, t: (-r, t)), "extrinsics.json: .* mirrors"),
+    ("easymocap", resize("images/*/*"), r"intri.yml suits images of about 98 × 95, but .*000000.jpg is 48 × 48"),
+    ("easymocap", resize("mask/3/000001.png"), "000001.png is 48 × 48, but .* is 96 × 96"),
+    ("easymocap", lambda folder: shutil.rmtree(folder / "annots"), "annots holds no 2D keypoints"),
+    ("easymocap", write("annots/*/*", b"[]"), "Keypoints are missing.*annots gives a person in only 0"),
+    ("easymocap", write("annots/2/*", json.dumps([{"keypoints": [[1, 1, 1]] * 17}]).encode()), "json: .* 17 keypoints"),
+    ("easymocap", write("intri.yml", b"names: [1]"), "intri.yml: it lacks 'K_1'"),
+    ("easymocap", write("images/1/000001.jpg", b"text"), "Cannot read .*000001.jpg"),
+    ("mvhumannet", write("camera_scale.pkl", pickle.dumps(range(3))), "scale.pkl: it would run builtins.range"),
+]
+
+
+@pytest.mark.parametrize(("layout", "spoil", "message"), MISTAKES)
+def test_a_mistake_is_named_with_its_file_before_fitting(copy_of, layout, spoil, message):
+    folder = copy_of(layout)
+    spoil(folder)
+    with pytest.raises(HumanDiffError, match=message):
+        open_capture(folder, SETTINGS)
+
+
+def test_a_missing_camera_and_a_dropped_frame_are_left_out(copy_of):
+    folder = copy_of("easymocap")
+    shutil.rmtree(folder / "images" / "2")
+    (folder / "images" / "3" / "000001.jpg").unlink()
+    shot = shot_of(folder)
+    frames = {name: [view.frame for view in shot.views if view.recorder == name] for name in "123"}
+    assert frames == {"1": [0, 1, 2], "2": [], "3": [0, 2]}
+
+
+@pytest.mark.parametrize("person", [1, 13, 255, (0, 0, 85), (255, 0, 0), (9, 9, 9, 255)])
+def test_masks_mark_the_person_with_any_value(tmp_path, person):
+    pixels = np.zeros((2, 2, *np.shape(person)), np.uint8)
+    pixels[0, 1] = person
+    Image.fromarray(pixels).save(tmp_path / "mask.png")
+    assert read_mask(tmp_path / "mask.png").tolist() == [[0, 255], [0, 0]]
+
+
+def test_the_liveliest_stretches_are_chosen_and_do_not_overlap(studio):
+    capture, still = read_capture(studio[0] / "mvhumannet"), studio[1].actor.keypoints[0]
+    moves = np.zeros(60)
+    moves[10:20], moves[40:50] = 0.1, 0.2
+    points = [np.column_stack([still + np.array([x, 0, 0]), np.ones(25)]) for x in moves.cumsum()]
+    capture = replace(
+        capture,
+        recorders=[replace(capture.recorders[0], images=[None] * 60)],
+        keypoints=KeypointSource(capture.folder, points.__getitem__, in_3d=True),
+    )
+    windows = liveliest(capture, 11, 5, 3)
+    assert [(window.first, window.speed) for window in windows] == [(39, 1.0), (9, 0.5), (20, 0.0)]
+
+
+def test_a_fit_matches_a_held_out_camera_and_the_true_joints(studio, tmp_path):
+    (folder, footage), paths = studio, [tmp_path / name for name in ("rigged.npz", "baked.npz", "sheet.png")]
+    scores = fit_capture(folder / "zju", paths[0], SETTINGS, CPU, None, *paths[1:])
+    clip, shot = Clip.load(paths[0]), shot_of(folder / "zju")
+    assert (len(clip), clip.fps, len(clip.canonical)) == (3, 5, 1500) and paths[2].exists()
+    assert min(each.box for each in scores.values()) > 17.5  # the person is 70 pixels tall, and mostly edge
+    assert not {view.recorder for view in shot.views} & {view.recorder for view in shot.held_out}
+    assert score(clip, [replace(view, frame=2 - view.frame) for view in shot.held_out[::2]]).box < 15
+    transform = to_truth(shot, footage)
+    joints = clip.joint_positions.numpy() @ transform[:3, :3].T + transform[:3, 3]
+    assert np.linalg.norm(joints - footage.actor.joints, axis=-1).mean() < 0.035
+    heights = clip.canonical.means[clip.canonical.opacities > 0.3, 2]
+    assert abs(heights.min()) < 0.02 and 1.45 < heights.max() < 1.7
+
+
+def test_offsets_move_gaussians_at_rest_so_that_they_turn_with_the_joint():
+    quarter_turn, identity = [0.5**0.5, 0, 0, 0.5**0.5], [1.0, 0, 0, 0]
+    rig = Rig(torch.zeros(31, 3), torch.zeros(1, 4, dtype=torch.long), torch.full((1, 4), 0.25))
+    motion = Motion(torch.tensor([[quarter_turn, *[identity] * 30]]), torch.zeros(1, 3))
+    rest = Gaussians(torch.zeros(1, 3), torch.tensor([identity]), torch.ones(1, 3), torch.ones(1), torch.ones(1, 3))
+    posed = Skinning(rig, motion, torch.tensor([[[1.0, 0, 0]]])).deform(rest, 0)
+    assert torch.allclose(posed.means, torch.tensor([[0.0, 1, 0]]), atol=1e-6)
+
+
+def test_the_front_view_is_the_one_that_the_person_faces(studio):
+    shot = shot_of(studio[0] / "easymocap")
+    nearest = min(shot.views, key=lambda view: view.camera.viewmat.inverse()[1, 3]).recorder
+    own = captions.front_video([view for view in shot.views if view.recorder == nearest], shot.keypoints)
+    assert captions.front_video(shot.views, shot.keypoints) == own
+
+
+def test_a_build_skips_what_is_broken_resumes_and_gives_unet4d_its_pairs(copy_of, tiny_dataset, tmp_path_factory):
+    folder, said = tmp_path_factory.mktemp("data"), []
+    root, table = copy_of("mvhumannet").parent, tmp_path_factory.mktemp("text") / "captions.csv"
+    zju_in_metres(copy_of("zju"))
+    copy_of("easymocap")
+    table.write_text("Capture;Caption\r\nmvhumannet;a woman in a harlequin skirt walks\r\n", encoding="utf-8-sig")
+    settings, wardrobe = replace(SETTINGS, gaussians=24**3, steps_a_frame=2), Dataset(tiny_dataset)
+    arguments = find_captures(root), folder, settings, Choice(), captions.CaptionFile(table), CPU, said.append
+    build_from_captures(*arguments)
+    report = json.loads((folder / "report.json").read_text())
+    (fitted,), reasons = report["clips"], {each["capture"]: each["skipped"] for each in report["skipped"]}
+    assert "no caption for easymocap" in reasons["easymocap"] and "wrong units" in reasons["zju"]
+    assert said[0].startswith("Up to 3 clips") and Image.open(folder / "sheet.jpg").width > 500
+
+    said.clear()
+    build_from_captures(*arguments, mixed=[0], other=wardrobe)
+    assert said[0].startswith("Up to 2 clips") and not any(line.startswith("Fitted") for line in said)
+    data = Dataset(folder)
+    captured, mixed = data.clip(0), data.clip(1)
+    assert (data.fps, captured.fps, captured.prompt) == (5, 5, "a woman in a harlequin skirt walks")
+    assert score(captured, shot_of(root / "mvhumannet").held_out).box == pytest.approx(fitted["psnr_box"], abs=0.3)
+    assert (mixed.frame(40).means - wardrobe.clip(0).frame(40).means).abs().max() < 0.005
+    pairs, _ = build_pairs(folder, Structure(side=4, frames=3), 1)
+    centres = load_file(pair_path(pairs, "train", 0))["moving"][..., MEANS]
+    assert centres.shape == (3, 64, 3) and (centres[0] - centres[2]).abs().max() > 0.02
+    with pytest.raises(HumanDiffError, match="holds captures"):
+        _ = data.takes

@@ -1,0 +1,104 @@
+"""Optimising an avatar against images and masks, through the rasteriser."""
+
+import math
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize, smooth_l1_loss
+
+from humandiff.gaussians import Gaussians
+from humandiff.rendering import render
+from humandiff.skinning import Skinning
+from humandiff_training.captures.avatar import Avatar
+from humandiff_training.captures.densifying import Densifier
+from humandiff_training.captures.pose import Performer
+from humandiff_training.captures.seeding import seed, seen_colours, with_hidden_filled
+from humandiff_training.captures.views import View
+from humandiff_training.progress import track
+
+VIEWS_A_STEP = 3  # of one frame, so that depth is fixed and posing is paid for once
+_FIRST_SHARE = 0.6  # of the Gaussians, before densifying
+_ROUNDS, _DENSIFYING = 12, (0.15, 0.7)  # and when they happen, as shares of the steps
+# Adam's first and last rates.
+_RATES = {
+    "means": (1.2e-3, 6e-5),
+    "quats": (1e-2, 3e-3),
+    "log_scales": (2e-2, 5e-3),
+    "opacity_logits": (5e-2, 2e-2),
+    "colors": (2e-2, 2e-3),
+    "rest_joints": (4e-4, 2e-5),
+    "weight_changes": (2e-2, 2e-3),
+    "rotations": (8e-3, 3e-4),
+    "roots": (1.5e-3, 5e-5),
+    "cloth": (3e-3, 2e-4),
+}
+_MASK_WEIGHT = 0.3
+_CLOTH_SIZE, _CLOTH_BEND = 0.1, 3.0
+_WIDEST = 2.0  # a Gaussian's deviation, in first deviations; wider ones would stick out of a bent limb
+
+
+def optimise(
+    performer: Performer, views: Sequence[View], count: int, steps: int, device: torch.device
+) -> tuple[Gaussians, Skinning]:
+    """Exactly `count` canonical Gaussians, standing on the floor, and the deformation that plays the footage."""
+    seeds, weights = seed(performer, views, round(_FIRST_SHARE * count))
+    avatar, widest = Avatar(seeds, weights, performer, count).to(device), math.log(_WIDEST * seeds.scales.max())
+    groups = [{"params": [p for key, p in avatar.named_parameters() if key.split(".")[0] == name]} for name in _RATES]
+    optimiser = torch.optim.Adam(groups, betas=(0.8, 0.98), eps=1e-12, fused=True)
+    densifier = Densifier(avatar, optimiser)
+    rounds = torch.linspace(*_DENSIFYING, _ROUNDS).mul(steps).long().tolist()
+    targets = torch.linspace(len(seeds), count, _ROUNDS - 2)[1:].round().long().tolist() + [count] * 3
+    for step, batch in zip(track(range(steps), "Fitting Gaussians", steps), _batches(views), strict=False):
+        for group, (first, last) in zip(optimiser.param_groups, _RATES.values(), strict=True):
+            group["lr"] = first * (last / first) ** ((step / steps) ** 1.5)
+        frame, rig = batch[0].frame, avatar.rig()
+        posed = avatar.skinning([frame], rig).deform(avatar.canonical(), 0)
+        loss = sum(_picture_loss(posed, view) for view in batch) / len(batch) + _cloth_loss(avatar, frame)
+        optimiser.zero_grad()
+        loss.backward()
+        densifier.observe(avatar.means.grad)
+        optimiser.step()
+        with torch.no_grad():
+            avatar.colors.clamp_(0, 1)
+            avatar.log_scales.clamp_(widest - 4, widest)
+        if step in rounds:
+            densifier.run(targets[rounds.index(step)])
+    return _finished(avatar.cpu().requires_grad_(False), views)
+
+
+def _batches(views: Sequence[View]) -> Iterator[list[View]]:
+    rng, by_frame = random.Random(0), dict[int, list[View]]()
+    for view in views:
+        by_frame.setdefault(view.frame, []).append(view)
+    while True:
+        for of_frame in rng.sample(list(by_frame.values()), len(by_frame)):
+            # Neighbours in the list are often neighbours in the studio, so these are taken far apart.
+            start, stride = rng.randrange(len(of_frame)), len(of_frame) / VIEWS_A_STEP
+            yield [of_frame[(start + int(index * stride)) % len(of_frame)] for index in range(VIEWS_A_STEP)]
+
+
+def _picture_loss(posed: Gaussians, view: View) -> Tensor:
+    (image, alpha), (target, mask) = render(posed, view.camera), view.target(posed.means.device)
+    colour = smooth_l1_loss(image, target, reduction="sum", beta=0.1) / 3
+    return (colour + _MASK_WEIGHT * smooth_l1_loss(alpha, mask, reduction="sum", beta=0.5)) / mask.sum()
+
+
+def _cloth_loss(avatar: Avatar, frame: int) -> Tensor:
+    """Skinning should explain all that it can, since a new motion has no residual."""
+    offsets = avatar.node_offsets(frame)
+    size = (offsets.square().sum(1) + 1e-6).sqrt().mean()
+    return _CLOTH_SIZE * size + _CLOTH_BEND * (offsets[avatar.edges] - offsets[:, None]).square().sum(-1).mean()
+
+
+def _finished(avatar: Avatar, views: Sequence[View]) -> tuple[Gaussians, Skinning]:
+    skinning, rest = avatar.skinning(list(range(len(avatar.roots))), avatar.rig()), avatar.canonical()
+    assert skinning.offsets is not None
+    colours = with_hidden_filled(rest.colors, rest.means, seen_colours(rest, skinning, views)[1])
+    usual = skinning.offsets.mean(0)
+    lift = torch.tensor([0, 0, -1.0]) * (rest.means + usual)[rest.opacities > 0.3, 2].quantile(0.002)
+    rest = replace(rest, means=rest.means + usual + lift, quats=normalize(rest.quats, dim=1), colors=colours)
+    rig = replace(skinning.rig, rest_joints=skinning.rig.rest_joints + lift)
+    return rest, Skinning(rig, skinning.motion, skinning.offsets - usual)
