@@ -35,7 +35,7 @@ def _tiny(steps: int, batch_size: int) -> TrainerSettings:
 
 PRESETS = {
     "rigged": RiggedConfig(
-        40_000,
+        32_000,
         _muon(6000, 64),
         _muon(5000, 96),
         _muon(4000, 128),
