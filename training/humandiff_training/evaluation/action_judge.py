@@ -108,7 +108,8 @@ def _study(takes: list[Take]) -> Arrays:
     """The statistics of many clips from each train take and of one from each other, and the take of each."""
     rng = random.Random(0)
     counts = Counter((_truth(take), bool(take.recipe)) for take in takes if take.split == "train")
-    rows, sources = [], []
+    rows = []
+    sources: list[int] = []
     for index, take in enumerate(track(takes, "Fitting the action judge", len(takes))):
         positions, captured = positions_of(take), round(len(take.captured) / take.pace)
         if take.split != "train":

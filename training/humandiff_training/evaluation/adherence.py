@@ -32,7 +32,7 @@ def by_attribute(results: Sequence[Result], on_real: Mapping[str, float]) -> Tab
 
 
 def by_family(results: Sequence[Result], on_real: Mapping[str, float]) -> Table:
-    table = {}
+    table: Table = {}
     for family, group in _grouped(results, "action").items():
         instead = Counter(result.seen["action"] for result in group if not result.is_right("action"))
         mistaken = ", ".join(f"{name} × {count}" for name, count in instead.most_common())

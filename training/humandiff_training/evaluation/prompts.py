@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -58,8 +58,8 @@ class PromptSet:
 
     def limited(self, count: int) -> "PromptSet":
         """At most `count` of each kind, spread over the set."""
-        lists = {name: rows for name, rows in vars(self).items() if name != "name"}
-        return replace(self, **{name: [rows[i] for i in spread(len(rows), count)] for name, rows in lists.items()})
+        name, *lists = vars(self).values()
+        return PromptSet(name, *([rows[index] for index in spread(len(rows), count)] for rows in lists))
 
 
 def read_prompts(source: str) -> PromptSet:

@@ -110,8 +110,8 @@ class _Run:
             if "novelty" in self._parts:
                 traits.append(self.judge.traits(clip))
             if seed in filmed:
-                files = pictures.write_vbench_videos(clip, self._folder / "vbench", kept.name)
-                scores[files[0].name, prompt.text] = metrics.measure(*files, prompt.text)
+                video, views = pictures.write_vbench_videos(clip, self._folder / "vbench", kept.name)
+                scores[kept.name, prompt.text] = metrics.measure(video, views, prompt.text)
 
         report = self._adherence(results) | self._motion(motions)
         report["contacts"] = _means_and_worst(results, ("penetration", "depth", "floating", "hands_in_torso"))
@@ -230,7 +230,7 @@ class _Run:
 
 
 def _means_and_worst(results: Sequence[Result], names: Sequence[str]) -> dict[str, float]:
-    summary = {}
+    summary: dict[str, float] = {}
     for name in names:
         if values := [result.measures[name] for result in results if name in result.measures]:
             summary |= {name: mean(values), f"worst_{name}": max(values)}

@@ -115,7 +115,7 @@ def smoothness(frames: np.ndarray) -> float:
     for before, middle, after in zip(frames[::2], frames[1::2], frames[2::2], strict=False):
         half = _flow(before, after) / 2
         ends = [
-            cv2.remap(frame, *cv2.split(pixels + sign * half), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            cv2.remap(frame, pixels + sign * half, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
             for frame, sign in ((before, -1), (after, 1))
         ]
         errors.append(cv2.norm(cv2.addWeighted(ends[0], 0.5, ends[1], 0.5, 0), middle, cv2.NORM_L1) / middle.size)
@@ -135,4 +135,4 @@ def amount_of_motion(frames: np.ndarray, fps: float) -> dict[str, float]:
 
 def _flow(before: np.ndarray, after: np.ndarray) -> np.ndarray:  # [H, W, 2], pixels
     greys = (cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (before, after))
-    return cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST).calc(*greys, None)
+    return cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST).calc(*greys, None)  # type: ignore[call-overload]
