@@ -41,21 +41,25 @@ def repeats(action: bpy.types.Action | None) -> bool:
 
 
 def sample(curve: bpy.types.FCurve, frames: np.ndarray) -> np.ndarray:  # [T], within its keys -> [T]
-    modes = np.empty(len(curve.keyframe_points), np.int32)
-    curve.keyframe_points.foreach_get("interpolation", modes)
-    if len(modes) and (modes == _mode("LINEAR")).all():  # a hundred times as fast
+    if _is_linear(curve):  # no call for each frame
         return np.interp(frames, *_points(curve, "co").T)
     return np.array([curve.evaluate(frame) for frame in frames.tolist()])
 
 
 def shift(curve: bpy.types.FCurve, frames: np.ndarray, changes: np.ndarray) -> None:  # [T] twice
     """Change the values of the keys that there are, which keep their times, handles and interpolation."""
-    at_keys = np.interp(_points(curve, "co")[:, 0], frames, changes)
-    for name in ("co", "handle_left", "handle_right"):
-        points = _points(curve, name)
-        points[:, 1] += at_keys
-        curve.keyframe_points.foreach_set(name, points.ravel())
+    keys = _points(curve, "co")
+    moves = np.outer(np.interp(keys[:, 0], frames, changes), (0, 1)).astype(np.float32)
+    curve.keyframe_points.foreach_set("co", (keys + moves).ravel())
+    for name in () if _is_linear(curve) else ("handle_left", "handle_right"):
+        curve.keyframe_points.foreach_set(name, (_points(curve, name) + moves).ravel())
     curve.update()
+
+
+def _is_linear(curve: bpy.types.FCurve) -> bool:
+    modes = np.empty(len(curve.keyframe_points), np.int32)
+    curve.keyframe_points.foreach_get("interpolation", modes)
+    return len(modes) > 0 and bool((modes == _mode("LINEAR")).all())
 
 
 def _points(curve: bpy.types.FCurve, name: str) -> np.ndarray:  # [keys, 2]

@@ -32,7 +32,7 @@ SECONDS: dict[str, Any] = {
 CURVE: dict[str, Any] = {"name": "Curve", "description": "Walk or run along this curve, from its start to its end"}
 GROUND: dict[str, Any] = {
     "name": "Over",
-    "description": "The floor or curve to scatter the crowd over. Without one, it gathers around the 3D cursor",
+    "description": "The floor or curve to scatter the crowd over. Without one, it takes the Curve or the 3D cursor",
 }
 GOES_ON: dict[str, Any] = {
     "name": "Take Starts from This Frame",
@@ -101,7 +101,7 @@ def from_panel(panel: bpy.types.PropertyGroup) -> dict[str, Any]:
         **{name: getattr(panel, name) and is_rigged and not curve for name in ("loop", "in_place", "goes_on")},
         "seconds": 0.0 if panel.auto_seconds else panel.seconds,
         "curve": curve,
-        "ground": _name(panel.ground),
+        "ground": _name(panel.ground) or curve,
         "motion_file": panel.motion_file if is_rigged else "",
         "joint_map": panel.joint_map if is_rigged and panel.motion_file else "",
     }

@@ -9,7 +9,7 @@ import numpy as np
 from bpy.props import IntProperty, StringProperty
 
 from ..scene import ground, settings
-from ..scene.human import add_human
+from ..scene.human import add_human, leave_modes
 from . import fields, requests, session
 
 
@@ -69,6 +69,29 @@ class HUMANDIFF_OT_cancel(bpy.types.Operator):
         return {"FINISHED"}
 
 
+class HUMANDIFF_OT_draw_curve(bpy.types.Operator):
+    """Draw a curve to follow, by dragging over the ground at the 3D cursor's height"""
+
+    bl_idname = "humandiff.draw_curve"
+    bl_label = "Draw Curve"
+    bl_options = {"INTERNAL", "UNDO"}
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        leave_modes(context)
+        # A 2D curve keeps strokes level from any view, where a 3D one would put them in the view's plane.
+        curve = bpy.data.objects.new("Route", bpy.data.curves.new("Route", "CURVE"))
+        curve.data.dimensions, curve.data.fill_mode, curve.location = "2D", "NONE", context.scene.cursor.location
+        context.scene.collection.objects.link(curve)
+        bpy.ops.object.select_all(action="DESELECT")
+        curve.select_set(True)
+        context.view_layer.objects.active = context.scene.humandiff.curve = curve
+        bpy.ops.object.mode_set(mode="EDIT")
+        if context.area:
+            bpy.ops.wm.tool_set_by_id(name="builtin.draw")
+        session.tell("Drag over the ground, from start to finish. Then generate, or press Tab and select a human.")
+        return {"FINISHED"}
+
+
 class HUMANDIFF_OT_randomize_seed(bpy.types.Operator):
     """Pick another seed at random"""
 
@@ -99,4 +122,10 @@ class HUMANDIFF_OT_use_prompt(bpy.types.Operator):
         return {"FINISHED"}
 
 
-CLASSES = (HUMANDIFF_OT_generate, HUMANDIFF_OT_cancel, HUMANDIFF_OT_randomize_seed, HUMANDIFF_OT_use_prompt)
+CLASSES = (
+    HUMANDIFF_OT_generate,
+    HUMANDIFF_OT_cancel,
+    HUMANDIFF_OT_draw_curve,
+    HUMANDIFF_OT_randomize_seed,
+    HUMANDIFF_OT_use_prompt,
+)

@@ -17,6 +17,12 @@ class _Panel(bpy.types.Panel):
     bl_region_type = "UI"
     bl_category = "HumanDiff"
 
+    def _section(self, title: str, summary: str = "") -> bpy.types.UILayout | None:
+        """Closed at first. Its header tells what is set inside, so that nothing hidden changes the result."""
+        header, body = self.layout.panel(f"humandiff {title}", default_closed=True)
+        header.label(text=f"{title}: {summary}" if summary else title)
+        return body
+
 
 class HUMANDIFF_MT_examples(bpy.types.Menu):
     """Start from an example prompt"""
@@ -69,7 +75,7 @@ class HUMANDIFF_PT_generate(_Panel):
             layout.prop(panel, "interpolation")
         else:
             self._draw_motion(panel)
-            self._draw_crowd(panel)
+            self._draw_crowd(context, panel)
         if session.GENERATION in session.tasks:
             widgets.progress(layout, session.GENERATION)
             return
@@ -88,23 +94,21 @@ class HUMANDIFF_PT_generate(_Panel):
             row.active = not chosen["curve"]
             row.prop(panel, "loop")
             row.prop(panel, "in_place")
-            body.prop(panel, "curve")
+            row = body.row(align=True)
+            row.prop(panel, "curve")
+            row.operator("humandiff.draw_curve", text="", icon="GREASEPENCIL")
             body.prop(panel, "motion_file", text="BVH")
             if panel.motion_file:
                 body.prop(panel, "joint_map", text="Joints")
 
-    def _draw_crowd(self, panel: bpy.types.PropertyGroup) -> None:
+    def _draw_crowd(self, context: bpy.types.Context, panel: bpy.types.PropertyGroup) -> None:
         if body := self._section("Crowd", f"{panel.count} people" if fields.is_crowd(panel) else ""):
             body.prop(panel, "count")
             row = body.row()
             row.active = fields.is_crowd(panel)
             row.prop(panel, "ground")
-
-    def _section(self, title: str, summary: str) -> bpy.types.UILayout | None:
-        """Closed at first. Its header tells what is set inside, so that nothing hidden changes the result."""
-        header, body = self.layout.panel(f"humandiff_{title.lower()}", default_closed=True)
-        header.label(text=f"{title}: {summary}" if summary else title)
-        return body
+            if fields.is_crowd(panel) and panel.motion_file:
+                widgets.hint(body, context, "A crowd does not use the BVH file above.")
 
 
 class HUMANDIFF_PT_human(_Panel):
@@ -136,32 +140,35 @@ class HUMANDIFF_PT_human(_Panel):
             layout.prop(*nodes.input_property(modifier, play.CLIP_FRAME), text=play.CLIP_FRAME)
         row.operator("humandiff.export", text="Export", icon="EXPORT")
         row.operator("humandiff.delete", text="Delete", icon="TRASH")
-        layout.label(text="Add Camera")
-        row = layout.row(align=True)
-        for path, label, _ in CAMERA_PATHS:
-            row.operator("humandiff.add_camera", text=label).path = path
-        layout.operator("humandiff.render_turntable", icon="RENDER_ANIMATION")
+        if body := self._section("Cameras"):
+            row = body.row(align=True)
+            for path, label, _ in CAMERA_PATHS:
+                row.operator("humandiff.add_camera", text=label).path = path
+            body.operator("humandiff.render_turntable", icon="RENDER_ANIMATION")
         self._draw_record(context, human)
 
     def _draw_takes(self, context: bpy.types.Context, rig: bpy.types.Object) -> None:
         layout, panel = self.layout, context.scene.humandiff
         row = layout.row(align=True)
-        row.operator("humandiff.new_look", icon="USER")
-        row.operator("humandiff.add_take", icon="ACTION")
+        if session.GENERATION in session.tasks:  # a greyed button would stay grey for as long as the pointer is on it
+            row.label(text=f"{session.tasks[session.GENERATION].progress.label}…", icon="TIME")
+        else:
+            row.operator("humandiff.new_look", icon="USER")
+            row.operator("humandiff.add_take", icon="ACTION")
         widgets.hint(layout, context, "Both use the prompt above.")
         row = layout.row()
         row.active = not fields.from_panel(panel)["curve"]
         row.prop(panel, "goes_on")
         if len(takes.actions(rig)) > 1:
-            active = rig.animation_data.action
-            layout.menu("HUMANDIFF_MT_takes", text=active.name if active else "Takes", translate=False, icon="ACTION")
+            active, row = rig.animation_data.action, layout.split(factor=0.24)
+            row.label(text="Take:")
+            row.menu("HUMANDIFF_MT_takes", text=active.name if active else "None", translate=False)
         layout.separator(type="LINE")
 
     def _draw_record(self, context: bpy.types.Context, human: Human) -> None:
         record = human.record
-        if not record["prompt"]:
+        if not record["prompt"] or not (box := self._section("Prompt and Seeds")):
             return
-        box = self.layout.box()
         seeds = ", ".join(f"{part} seed {seed}" for part, seed in record["seeds"].items())
         widgets.paragraph(box, context, f"“{record['prompt'][:400]}”")
         widgets.paragraph(box, context, ", ".join(filter(None, [Path(record["model"]).name, seeds])))

@@ -49,13 +49,13 @@ class Worker(bpy.types.Operator):
 
 
 class Requester(Worker):
-    """From a button, it takes its fields from the panel."""
+    """From a button, it takes every field from the panel. Blender would fill them in from the last press."""
 
     model: StringProperty(name="Model", description="A bundled model's name, or a folder", default=fields.DEFAULT_MODEL)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         for name, value in fields.from_panel(context.scene.humandiff).items():
-            if hasattr(self.properties, name) and not self.properties.is_property_set(name, ghost=False):
+            if hasattr(self.properties, name):
                 setattr(self, name, value)
         return self.execute(context)
 

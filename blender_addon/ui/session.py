@@ -112,7 +112,7 @@ def _is_user_busy() -> bool:
     """A drag, a stroke or a render must not have its scene changed under it."""
     windows = bpy.context.window_manager.windows
     operators = (operator.bl_idname for window in windows for operator in window.modal_operators)
-    editing = ("TRANSFORM_", "SCULPT_", "PAINT_", "MESH_", "POSE_", "GREASE_PENCIL_", "GIZMOGROUP_")
+    editing = ("TRANSFORM_", "SCULPT_", "PAINT_", "MESH_", "CURVE_", "POSE_", "GREASE_PENCIL_", "GIZMOGROUP_")
     return bpy.app.is_job_running("RENDER") or any(name.startswith(editing) for name in operators)
 
 

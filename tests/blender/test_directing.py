@@ -146,6 +146,14 @@ def test_a_human_and_a_later_take_follow_a_curve_without_skating(addon):
     check()
 
 
+def test_draw_curve_leaves_a_level_curve_to_draw_in(walker):
+    assert bpy.ops.humandiff.draw_curve() == {"FINISHED"}
+    curve = bpy.context.scene.humandiff.curve
+    assert (bpy.context.edit_object, curve.data.dimensions) == (curve, "2D")
+    with pytest.raises(RuntimeError, match="Route is empty"):
+        bpy.ops.humandiff.generate(curve=curve.name)
+
+
 def test_a_bvh_file_is_a_take(walker, clips, reference, tmp_path):
     reference("export", clip=clips / "walker.npz", path=tmp_path / "my walk.bvh")
     (tmp_path / "joints.txt").write_text("LeftArm = LeftArm\n")
