@@ -1,4 +1,4 @@
-"""Write a known performance as the BVH files of different tools would hold it, and score what comes back.
+"""Write a known performance as the BVH files of different tools would hold it.
 
 The writer uses scipy alone. Its world is the project's: Z up, facing −Y, in metres.
 """
@@ -14,13 +14,11 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from humandiff.rigged.poses import Poses
 from humandiff.skeleton import JOINT
-from humandiff_training.evaluation.motion_measures import measure
 from humandiff_training.example.motions import write_example_motions
 from humandiff_training.motions.bvh import read_bvh
 
 X, Y, Z = np.eye(3)
 SIDES = (("Left", 1), ("Right", -1))
-BONES = [JOINT[side + name] for side, _ in SIDES for name in ("UpLeg", "Leg", "Arm", "ForeArm")]
 UPS = {
     "Y": Rotation.from_euler("x", -90, degrees=True),
     "Z": Rotation.identity(),
@@ -90,6 +88,16 @@ class Family:
 
 _ARM = "{side}Shoulder {side}Arm {side}ForeArm {side}Hand"
 _LEG = "- {side}UpLeg {side}Leg {side}Foot {side}ToeBase"
+CMU = Family(
+    "Hips LowerBack Spine Spine1",
+    "Neck Neck1 Head",
+    _ARM,
+    "{s}HipJoint" + _LEG[1:],
+    "splayed",
+    unit=0.05644,
+    fps=120,
+    t_pose_first=True,
+)
 MIXAMO = Family(
     "Hips Spine Spine1 Spine2",
     "Neck Head HeadTop_End",
@@ -101,16 +109,8 @@ MIXAMO = Family(
     fingers=True,
 )
 FAMILIES = {
-    "CMU": Family(
-        "Hips LowerBack Spine Spine1",
-        "Neck Neck1 Head",
-        _ARM,
-        "{s}HipJoint" + _LEG[1:],
-        "splayed",
-        unit=0.05644,
-        fps=120,
-        t_pose_first=True,
-    ),
+    "CMU": CMU,
+    "CMU, no T-pose": replace(CMU, t_pose_first=False),
     "Mixamo": MIXAMO,
     "Mixamo, bones along Y": replace(MIXAMO, rest="along Y", unit=1, fps=24, channels="3"),
     "Unreal": Family(
@@ -285,13 +285,13 @@ def _skeleton(family, t_pose):
     if family.extras:
         add_chain("r", pelvis, np.array([0, 0.15, -0.05]), 6, "Hips")
     for node in [node for node in nodes if node.name and all(other.parent is not node for other in nodes)]:
-        step = 0.12 * Z if node.driver == JOINT["Head"] else 0.06 * _unit(node.place - node.parent.place)
-        step = 0.06 * _unit(step * [1, 1, 0]) if node.limb == "leg" and step[1] < -0.03 else step
+        step = 0.12 * Z if node.driver == JOINT["Head"] else 0.06 * unit(node.place - node.parent.place)
+        step = 0.06 * unit(step * [1, 1, 0]) if node.limb == "leg" and step[1] < -0.03 else step
         add("", node, node.place + step * family.tips, None, node.limb, node.sign)
     return nodes
 
 
-def _unit(vectors):
+def unit(vectors):
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
@@ -362,50 +362,3 @@ def write_family(path, performance, family, seed=0):
 
     lines = ["HIERARCHY", *block(nodes[0]), "MOTION", f"Frames: {len(hips)}", f"Frame Time: {1 / family.fps:.7f}"]
     np.savetxt(path, np.concatenate(columns, axis=1), fmt="%.6g", header="\n".join(lines), comments="")
-
-
-@dataclass(frozen=True)
-class Score:
-    limbs: float  # degrees between the directions of the eight long bones, on average
-    twist: float  # degrees between the planes in which knees and elbows bend, or by which hands roll: the worst mean
-    trunk: float  # degrees between the rotations of the hips, and of the chest and head where the family has them
-    extra_skating: float
-
-
-def score(performance, family, motion, rest_joints):
-    poses = Poses.from_motion(motion)
-    frames = min(len(motion), len(performance.turns))
-    positions = poses.positions(rest_joints)[:frames]
-    ours, rotations, rest = (
-        positions.double().numpy(),
-        poses.rotations[:frames].double().numpy(),
-        rest_joints.double().numpy(),
-    )
-    theirs, turns = performance.positions[:frames], performance.turns[:frames]
-    children = [joint + 1 for joint in BONES]
-    bones, wanted = (_unit(each[:, children] - each[:, BONES]) for each in (ours, theirs))
-    # The figure starts facing −Y, and the performance any way.
-    flat = [each[..., 0] + 1j * each[..., 1] for each in (bones, wanted)]
-    turn = Rotation.from_rotvec(np.angle((flat[0] * flat[1].conj()).sum()) * Z).as_matrix()
-    wanted, turns = wanted @ turn.T, turn @ turns
-
-    twists = []
-    for index in range(0, len(BONES), 2):
-        joint = BONES[index]
-        own = X if index % 4 == 0 else np.cross(rest[joint + 1] - rest[joint], rest[joint + 2] - rest[joint + 1])
-        folds = np.cross(wanted[:, index], wanted[:, index + 1])
-        if (bent := np.linalg.norm(folds, axis=-1) > 0.24).any():
-            twists.append(_degrees(rotations[bent, joint] @ own, folds[bent]))
-        if index % 4:  # the thumb points forward in a T-pose, and the way that the elbow bends in the figure's rest
-            thumb = np.cross(own, rest[joint + 2] - rest[joint + 1])
-            thumbs = rotations[:, joint + 2] @ thumb, turns[:, joint + 3] @ -Y
-            twists.append(_degrees(*(np.cross(wanted[:, index + 1], each) for each in thumbs)))
-    parts = [0, *[JOINT["Spine1"]] * (" " in family.spine), *[JOINT["Head"]] * bool(family.neck)]
-    errors = rotations[:, parts] @ turns[:, parts].transpose(0, 1, 3, 2)
-    trunk = np.degrees(Rotation.from_matrix(errors.reshape(-1, 3, 3)).magnitude()).mean()
-    skating = measure(positions).skating - measure(torch.from_numpy(theirs)).skating
-    return Score(_degrees(bones, wanted), max(twists), float(trunk), skating)
-
-
-def _degrees(ones, others):
-    return float(np.degrees(np.arccos((_unit(ones) * _unit(others)).sum(-1).clip(-1, 1))).mean())

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import torch
 
-from bvh_families import FAMILIES, Performance, example, lively_walk, performance_of, score, write_family
+from bvh_families import FAMILIES, Performance, example, lively_walk, performance_of, write_family
+from bvh_scores import score
 from conftest import SHARED
 from figures import rest_joints, walking_clip
 from humandiff.errors import HumanDiffError
@@ -50,7 +51,7 @@ def positions_of(motion, joints=None):
 
 def assert_faithful(performance, family, motion):
     result = score(performance, family, motion, rest_joints())
-    assert result.limbs < 5 and result.twist < 15 and result.extra_skating <= 0.02, result
+    assert result.limbs < 5 and result.twist < 15 and result.feet < 15 and result.extra_skating <= 0.02, result
     assert result.trunk < (15 if family.rest == "random" else 3), result
 
 

@@ -74,7 +74,7 @@ def find_anatomy(shape: Shape, pins: Mapping[str, int]) -> Anatomy:
     legs, arms, mirrored = _sort_sides(shape, list(limbs[:2]), list(limbs[2:]), pins)
     waist = bvh.fork(pelvis, chest)
     spine = [pins.get("Hips", pelvis), *bvh.way(waist, chest)[1:-1], pins.get("Spine1", chest)]
-    ups = _unit(sum(shape.between(leg.top, arm.top) for leg, arm in zip(legs, arms, strict=True)))
+    ups = _unit(shape.between(legs[0].top, arms[0].top) + shape.between(legs[1].top, arms[1].top))
     toes = [pins.get(f"{side}ToeBase", _toe(shape, leg)) for side, leg in zip(SIDES, legs, strict=True)]
     return Anatomy(
         [

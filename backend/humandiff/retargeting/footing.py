@@ -15,16 +15,17 @@ _FEWEST_FRAMES = 8  # that the foot lock can work on
 _FLESH = 0.04  # metres under a joint that lies on the floor
 _LOW_TOE, _DRAGGING = 0.026, 0.5  # metres over its rest height, and metres a second
 _ROUNDS = 3
+_PROOF_OF_TILT = 15  # frames; a user's feet are not turned for the whole clip on the strength of one step
 
 
-def stand(poses: Poses, rest_joints: Tensor) -> Poses:
+def stand(poses: Poses, rest_joints: Tensor, fewest_frames: int = 3) -> Poses:
     """Level the feet and find the floor, from the frames in which the actor stands on a foot."""
     planted = detect_contacts(sole_points(poses, rest_joints), height=0.1, speed=0.25).all(-1)  # [T, 2]
     rotations = poses.rotations.clone()
     for side, ankle in enumerate(ANKLES):
         ups = rotations[planted[:, side], ankle, 2]  # the world's up, as the foot sees it
         ups = ups[ups[:, 2] > 0.85]
-        if len(ups) >= 3:
+        if len(ups) >= fewest_frames:
             rotations[:, ankle : ankle + 2] @= swing(UP, ups.median(0).values)
     poses = Poses(rotations, poses.root_positions)
     points = sole_points(poses, rest_joints)
@@ -63,7 +64,7 @@ def _lock(poses: Poses, rest_joints: Tensor) -> Poses:
     poses = poses.moved(-lowest.quantile(0.1) * UP)
     # A walk on the spot is locked as the walk that it stands for, or its sliding feet would be lifted off the floor.
     travel = _missing_travel(poses, rest_joints)
-    moving = stand(poses if travel is None else poses.moved(travel), rest_joints)
+    moving = stand(poses if travel is None else poses.moved(travel), rest_joints, _PROOF_OF_TILT)
     locked = _lock_firmly(moving, rest_joints)
     return locked if travel is None else locked.moved((poses.root_positions - locked.root_positions) * (1 - UP))
 

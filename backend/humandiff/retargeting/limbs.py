@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -189,17 +189,18 @@ def _obeying(shape: Shape, fits: list[_Fit], names: list[str], pins: Mapping[str
     """The candidates for one limb that agree with the joint map. A limb that it names in full needs no proof."""
     if all(name in pins for name in names):
         limb = Limb(*(pins[name] for name in names))
-        for (start, end), name in zip((limb[:2], limb[1:]), names[1:], strict=True):
+        for (start, end), name in zip(pairwise(limb), names[1:], strict=True):
             if not shape.bvh.is_under(end, start) or shape.distance(start, end) < 1e-3 * shape.size:
                 raise HumanDiffError(
                     f"The joint map gives {shape.bvh.joints[end].name!r} as {name}, but in {shape.bvh.path} no bone "
                     f"leads there from {shape.bvh.joints[start].name!r}. Name a joint further down that limb."
                 )
         return [_Fit((limb,), 0, 0)]
-    pinned = [(place, pins[name]) for place, name in enumerate(names) if name in pins]
-    return [fit for fit in fits if all(shape.same_place(fit.limbs[0][place], pin) for place, pin in pinned)][
-        : 2 * _SHORTLIST
-    ]
+    if pinned := [(place, pins[name]) for place, name in enumerate(names) if name in pins]:
+        fits = [fit for fit in fits if all(shape.same_place(fit.limbs[0][place], pin) for place, pin in pinned)]
+    else:  # fingers have the proportions of limbs, and there are many
+        fits = [fit for fit in fits if _length(shape, fit.limbs[0]) > 0.2 * _length(shape, fits[0].limbs[0])]
+    return fits[: 2 * _SHORTLIST]
 
 
 def _pairs(shape: Shape, kind: Kind, pins: Mapping[str, int]) -> list[_Fit]:
@@ -212,8 +213,8 @@ def _pairs(shape: Shape, kind: Kind, pins: Mapping[str, int]) -> list[_Fit]:
         if (one > other and not pinned) or _overlap(bvh, one, other):
             continue
         cost = left.cost + right.cost + 2 * (len(bvh.lineages[one.end]) != len(bvh.lineages[other.end]))
-        for segment in (slice(0, 2), slice(1, 3)):
-            cost += _ratio_off(shape.distance(*one[segment]) / shape.distance(*other[segment]), 1, 0.1)
+        for ones, others in zip(pairwise(one), pairwise(other), strict=True):
+            cost += _ratio_off(shape.distance(*ones) / shape.distance(*others), 1, 0.1)
         if (cost > _WORST_PAIR and not pinned) or (fork := bvh.fork(one.top, other.top)) < 0:
             continue
         length, stems = _length(shape, one), [shape.distance(fork, limb.top) for limb in (one, other)]

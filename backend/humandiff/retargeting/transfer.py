@@ -150,6 +150,23 @@ def _hinges(actor: Actor, member: Member, usual: Tensor) -> Tensor:  # usual: [R
     return rotate(rotvecs_to_matrices(smooth(trust * eased(strays), 1)[:, None] * uppers), hinges)
 
 
+def _neutral_foot(actor: Actor, leg: Member, shins: Tensor) -> Tensor:  # [T, 3, 3], the figure's -> [3, 3]
+    """In the foot's own axes: the world's, when it stands flat and faces forward."""
+    if actor.has_rest_pose:
+        frame, shin = actor.trunk[0], _directions(actor.reference, leg)[1]
+        splayed = (shin * frame[..., 0]).sum().abs() > 0.25  # then the foot has tipped with the leg
+        return actor.neutral(leg.extremity, upright_frames(-shin, frame[..., 0]) if splayed else frame)
+    feet = actor.motion.rotations[leg.extremity]
+    sole = _orthonormal((feet.mT @ shins).mean(0))
+    # A foot is flat when its ankle is lowest, under an upright shin.
+    ankles = torch.stack([actor.motion.positions[each.limb.end][:, 2] for each in actor.anatomy.legs])
+    low = actor.motion.positions[leg.limb.end][:, 2] < ankles.amin(0).quantile(0.1) + 0.015
+    if (flat := low & (shins[:, 2, 2] > 0.8)).any():
+        up = normalize(feet[flat, 2].median(0).values, dim=0)
+        sole = swing(sole[:, 2], up) @ sole if up @ sole[:, 2] > 0.7 else sole
+    return sole
+
+
 def _copy_leg(rotations: Tensor, side: str, leg: Member, actor: Actor, rest_joints: Tensor) -> None:
     thigh, shin, foot = (JOINT[side + name] for name in ("UpLeg", "Leg", "Foot"))
     thighs, shins = _directions(actor.motion, leg)
@@ -157,22 +174,12 @@ def _copy_leg(rotations: Tensor, side: str, leg: Member, actor: Actor, rest_join
     rotations[:, thigh] = align(bone(rest_joints, thigh), LEFT, thighs, hinges)
     rotations[:, shin] = hinged(rotations[:, thigh], bone(rest_joints, shin), shins)
 
-    feet = actor.motion.rotations[leg.extremity]
-    sole = _orthonormal((feet.mT @ rotations[:, shin]).mean(0))
-    if actor.has_rest_pose:
-        sole = actor.neutral(leg.extremity, actor.trunk[0])
-    # A foot is flat when its ankle is lowest, under an upright shin. That overrules a rest pose only if it is far off.
-    ankles = torch.stack([actor.motion.positions[each.limb.end][:, 2] for each in actor.anatomy.legs])
-    low = actor.motion.positions[leg.limb.end][:, 2] < ankles.amin(0).quantile(0.1) + 0.015
-    if (flat := low & (shins[:, 2] < -0.8)).any():
-        up = normalize(feet[flat, 2].median(0).values, dim=0)
-        if 0.7 < up @ sole[:, 2] < (0.97 if actor.has_rest_pose else 1):
-            sole = swing(sole[:, 2], up) @ sole
+    sole = _neutral_foot(actor, leg, rotations[:, shin])
     if leg.pointer is not None:
         toe = actor.local(leg.extremity, actor.reference.between(*leg.pointer)) @ sole
         if toe @ FORWARD > 0.5:
             sole = sole @ align(UP, bone(rest_joints, foot), UP, toe)
-    rotations[:, foot] = feet @ sole
+    rotations[:, foot] = actor.motion.rotations[leg.extremity] @ sole
 
 
 def _neutral_hand(actor: Actor, arm: Member, hinges: Tensor) -> Tensor:  # [R, 3] in the reference -> [3, 3]
