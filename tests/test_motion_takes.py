@@ -80,8 +80,8 @@ def test_takes_survive_saving_and_load_without_the_building_libraries(tmp_path):
         torch.testing.assert_close(positions_of(loaded.captured), positions_of(take.captured), atol=0.003, rtol=0)
     script = (
         "import sys, pathlib; sys.modules.update(dict.fromkeys(['anny', 'pymotion', 'ot', 'trimesh', 'sklearn']));"
-        "import humandiff_training.rigged.motion_task as task, humandiff_training.motions.wording;"
-        "task.Takes.load(pathlib.Path(sys.argv[1]))[0].motion"
+        "import humandiff_training.rigged.motion_windows as windows, humandiff_training.motions.wording;"
+        "windows.Takes.load(pathlib.Path(sys.argv[1]))[0].motion"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
     (tmp_path / "takes.safetensors").write_bytes(b"damaged")

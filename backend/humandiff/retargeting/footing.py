@@ -73,7 +73,7 @@ def _lock_firmly(poses: Poses, rest_joints: Tensor) -> Poses:
     """A toe that still drags once the feet are locked is held too, and they are locked afresh."""
     contacts = detect_contacts(sole_points(poses, rest_joints))
     for _ in range(_ROUNDS):
-        locked = lock_feet(poses, contacts, rest_joints)
+        locked = lock_feet(poses, contacts, rest_joints, own_seat=True)
         toes = locked.positions(rest_joints)[:, TOES]
         low = toes[..., 2] < rest_joints[TOES, 2] + _LOW_TOE
         dragging = low[1:] & low[:-1] & (toes[..., :2].diff(dim=0).norm(dim=-1) * FPS > _DRAGGING)

@@ -75,7 +75,8 @@ def ground(poses: Poses, contacts: Tensor, rest_joints: Tensor) -> Poses:
     return poses.moved(-smooth(gaps, 4)[:, None] * UP)
 
 
-def lock_feet(poses: Poses, contacts: Tensor, rest_joints: Tensor) -> Poses:
+def lock_feet(poses: Poses, contacts: Tensor, rest_joints: Tensor, own_seat: bool = False) -> Poses:
+    """A sitter is put at `SEAT_HEIGHT`, unless they have their `own_seat`."""
     poses = ground(_flatten_feet(poses, contacts), contacts, rest_joints)
     points = sole_points(poses, rest_joints)
     planted = contacts.any(-1)  # [T, 2]
@@ -96,7 +97,7 @@ def lock_feet(poses: Poses, contacts: Tensor, rest_joints: Tensor) -> Poses:
         moved = points[:, side] + (travel + shifts[:, side])[:, None]
         shifts[:, side, 2] = _fit_height(moved, planted[:, side])
     targets = poses.positions(rest_joints)[:, ANKLES] + shifts
-    poses = _lower_to_reach(_seat(poses, planted, rest_joints), targets, planted, rest_joints)
+    poses = _lower_to_reach(poses if own_seat else _seat(poses, planted, rest_joints), targets, planted, rest_joints)
     poses = _reach(_lift_flesh(poses, rest_joints), targets, rest_joints)
     # Bending the legs can have put a knee under the floor.
     return bend_toes(_bend_wrists(_lift_flesh(poses, rest_joints), rest_joints), rest_joints)
