@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -75,6 +76,8 @@ def test_fast_tracks_and_strays_match_their_slow_twins(walker):
     clip = moved(clip, Motion(motion.rotations[::14], motion.root_positions[::14]))
     frames = torch.stack([clip.frame(index).means[clip.canonical.opacities > 0.3] for index in range(len(clip))])
     assert torch.allclose(visible_tracks(clip), frames, atol=1e-5)
+    rippling = replace(clip, deformation=replace(clip.skinning, offsets=torch.full((3, len(noise), 3), 0.01)))
+    assert (visible_tracks(rippling) - frames).norm(dim=-1).median() == pytest.approx(0.0173, abs=1e-3)
     slow = max(np.mean(KDTree(means).query(means, 6)[0][:, -1] > 0.04) for means in frames.numpy())
     assert slow > 0.005 and strays(clip) == pytest.approx(slow, abs=2e-4)
 
@@ -105,8 +108,25 @@ def test_order_is_judged_and_a_cut_jolts():
     assert joins.parts_seen(actions, cut, [], ["walk", "wave"]) == ["walk", "wave"]
     assert all(row["ratio"] > 2 for row in joins.jolt_summary([joins.jolts(cut, [120])]).values())
     assert all(row["ratio"] == 0 for row in joins.jolt_summary([joins.jolts(cut, [60])]).values())
+    assert actions.family(walk.flip(0)) == "walk_backward"
     waving_walk = next(take for take in example_takes() if take.gesture and take.gesture.action == "wave")
     assert actions.see(positions_of(waving_walk.motion)[:120]) == ("walk", "wave")
+
+
+@pytest.mark.parametrize(
+    ("shown", "asked", "is_right"),
+    [
+        ([("walk", "none"), ("sit", "none"), ("sit", "wave")], ["walk", "sit_down", "wave"], True),
+        ([("sit_down", "none"), ("idle", "none")], ["sit_down", "stand_up"], True),
+        ([("sit", "none"), ("idle", "none")], ["sit_down", "stand_up"], False),
+        ([("walk", "wave"), ("walk", "wave")], ["walk", "wave"], False),
+        ([("walk", "none"), ("idle", "none")], ["walk", "stand_up"], False),
+    ],
+)
+def test_a_change_of_posture_counts_only_where_it_must_have_happened(shown, asked, is_right):
+    parts = iter(shown)
+    scripted = SimpleNamespace(see=lambda _: next(parts))
+    assert (joins.parts_seen(scripted, torch.zeros(120, 31, 3), [], asked) == asked) == is_right
 
 
 def test_a_seam_is_crossed_as_the_motion_would_go_on():

@@ -22,6 +22,8 @@ from humandiff_training.progress import track
 NO_GESTURE = "none"
 _CLIPS_PER_FAMILY = 200
 _HELD_OUT_FRAMES = 120
+_SPINNING = np.pi  # radians a second
+_TRAVELLING = 0.25  # leg lengths a second
 _LIMB_POINTS = ("Hand", "ForeArm", "Foot", "Leg")
 
 
@@ -79,15 +81,20 @@ class ActionJudge:
         )
 
     def _name(self, rows: np.ndarray) -> list[tuple[str, str]]:
-        return [
-            (
-                family,
-                str(self._gesture_forest.predict([row])[0])
-                if self._gesture_forest and family in self._carriers
-                else NO_GESTURE,
-            )
-            for row, family in zip(rows, self._forest.predict(rows).tolist(), strict=True)
-        ]
+        forest, names = self._gesture_forest, []
+        for row, family in zip(rows, map(_refined, self._forest.predict(rows).tolist(), rows), strict=True):
+            names.append((family, str(forest.predict([row])[0]) if forest and family in self._carriers else NO_GESTURE))
+        return names
+
+
+def _refined(family: str, row: np.ndarray) -> str:
+    """Two differences that the forest cannot learn: the spins lie within dances, and one file walks backwards."""
+    backwards, turning = row[:2] * FPS  # the first signals' means
+    if family == "dance" and turning > _SPINNING:
+        return "spin"
+    if family in ("walk", "walk_backward") and abs(backwards) > _TRAVELLING:
+        return "walk_backward" if backwards > 0 else "walk"
+    return family
 
 
 def positions_of(take: Take) -> Tensor:  # [T, J, 3], metres
@@ -145,10 +152,12 @@ def _signals(joint_positions: Tensor) -> np.ndarray:  # [T, S]
         turned = (vectors[:, 0] + 1j * vectors[:, 1]) * np.exp(-1j * angles)
         return [turned.real, turned.imag, vectors[:, 2]]
 
-    sideways, forwards, upwards = facing(np.gradient(at("Hips"), axis=0))
+    sideways, backwards, upwards = facing(np.gradient(at("Hips"), axis=0))
     lean, stoop, _ = facing(at("Neck") - at("Hips"))
     _, twist, tilt = facing(at("LeftArm") - at("RightArm"))
-    signals = [abs(sideways), forwards, upwards, np.hypot(sideways, forwards), abs(np.gradient(angles))]
+    turns = np.gradient(angles)
+    signals = [backwards, abs(gaussian_filter1d(turns, FPS / 2)), abs(turns)]
+    signals += [abs(sideways), upwards, np.hypot(sideways, backwards)]
     signals += [at("Hips")[:, 2], at("Head")[:, 2], stoop, abs(lean), abs(twist), abs(tilt)]
     signals += [distance(f"Left{name}", f"Right{name}") for name in _LIMB_POINTS]
 

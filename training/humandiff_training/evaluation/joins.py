@@ -24,12 +24,14 @@ def parts_seen(judge: ActionJudge, positions: Tensor, joins: Sequence[int], aske
     """The family of each part. A clip without a join between each two actions is cut evenly."""
     if len(joins) != len(asked) - 1:
         joins = [len(positions) * part // len(asked) for part in range(1, len(asked))]
-    seen, is_seated = [], False
+    seen: list[str] = []
+    was_seated = None
     for (start, end), wanted in zip(pairwise([-_CHANGING, *joins, len(positions) + _CHANGING]), asked, strict=True):
         family, gesture = judge.see(positions[start + _CHANGING : end - _CHANGING])
-        # "Sits down, then waves" may wave from the seat.
-        seen.append(gesture if is_seated and family == "sit" and gesture == wanted else family)
-        is_seated = family in _SEATED
+        # Sitting down or standing up can be over within the join, and "sits down, then waves" may wave from the seat.
+        implied = {(False, "sit"): "sit_down", (True, "idle"): "stand_up", (True, "sit"): gesture}
+        seen.append(wanted if was_seated is not None and implied.get((was_seated, family)) == wanted else family)
+        was_seated = family in _SEATED
     return seen
 
 

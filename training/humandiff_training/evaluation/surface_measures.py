@@ -29,6 +29,8 @@ def visible_tracks(clip: Clip) -> Tensor:  # [T, V, 3], metres
     visible = clip.canonical.opacities > VISIBLE
     if isinstance(clip.deformation, StoredFrames):
         return clip.deformation.means[:, visible]
+    if clip.skinning.offsets is not None:
+        return torch.stack([clip.frame(frame).means[visible] for frame in range(len(clip))])
     rig, rotations = clip.skinning.rig, Poses.from_motion(clip.skinning.motion).rotations
     shifts = clip.skinning.joint_positions - rotate(rotations, rig.rest_joints)
     transforms = torch.cat([rotations.mT, shifts[:, :, None]], dim=2).flatten(1, 2)  # [T, 4·J, 3]
