@@ -37,8 +37,8 @@ PRESETS = {
     "rigged": RiggedConfig(
         32_000,
         _muon(6000, 64),
-        _muon(5000, 96),
-        _muon(4000, 128),
+        _muon(4000, 96),
+        _muon(3000, 128),
         motion=MotionSettings(width=192, depth=5),
         look=CodeSettings(width=160),
         plan=CodeSettings(width=160, depth=3),
