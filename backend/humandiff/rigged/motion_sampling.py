@@ -10,8 +10,10 @@ from torch import Tensor
 from humandiff.diffusion import SamplingSettings, draw_noise, sample
 from humandiff.rigged.motion_denoiser import Direction, MotionDenoiser
 from humandiff.rigged.motion_features import CONTACTS, FEATURES
+from humandiff.rigged.poses import smooth
 
 JOIN_FRAMES = 20  # about how long the body takes to pass into a new action
+_SOFTNESS, _SOFTEST_AFTER = 2.5, 5  # frames: the sigma of a join's smoothing, and where it is centred
 _CUE, _OVERLAP = 1 / 16, 1 / 4  # of a window: the known frames before a new action, and within one
 _GAP_AT, _GAP_MARGIN = 3 / 8, 1 / 16  # of a window
 
@@ -50,8 +52,10 @@ class MotionSampler:
         x = plans.new_zeros(len(plans), done + sum(lengths), FEATURES)
         if cue is not None:
             x[:, :done] = self.network.normalise(cue.to(x))
+        joins = []
         for window in self._windows(lengths, cue is not None):
             known = min(window.known, done)
+            joins += [done] * window.opens
             frames = x.new_zeros(len(x), self.network.settings.window, FEATURES)
             frames[:, :known] = x[:, done - known : done]
             is_known = torch.arange(frames.shape[1]) < known
@@ -59,7 +63,7 @@ class MotionSampler:
             x[:, done - known : done].lerp_(drawn[:, :known], ease(known).to(x)[:, None])
             x[:, done : done + window.new] = drawn[:, known : known + window.new]
             done += window.new
-        return self.network.denormalise(x).cpu()
+        return _softened(self.network.denormalise(x).cpu(), joins)
 
     def redraw_end(self, cycle: Tensor, gap: int, plan: Tensor | None, generator: torch.Generator) -> Tensor:
         """`cycle` [T, FEATURES] with its last `gap` frames drawn anew, to lead into its first."""
@@ -94,6 +98,17 @@ class MotionSampler:
         given = frames.new_zeros(len(frames), self.network.settings.plan_size) if plans is None else plans
         direction = Direction(given, yes & (plans is not None), yes & opens, frames, yes[:, None] & known.to(yes))
         return sample(self.network, draw_noise(generators, *frames.shape[1:]), direction, self.sampling, self.on_step)
+
+
+def _softened(features: Tensor, joins: Sequence[int]) -> Tensor:  # [B, T, FEATURES]
+    """Two actions drawn apart meet more abruptly than a body would pass between them."""
+    for join in joins:
+        frames = torch.arange(max(join - 2 * JOIN_FRAMES, 0), min(join + 2 * JOIN_FRAMES, features.shape[1]))
+        shares = torch.exp(-(((frames - join - _SOFTEST_AFTER) / JOIN_FRAMES) ** 4))[:, None].repeat(1, FEATURES)
+        shares[:, CONTACTS] = 0
+        near = features[:, frames]
+        features[:, frames] = near.lerp(smooth(near.transpose(0, 1), _SOFTNESS).transpose(0, 1), shares)
+    return features
 
 
 def ease(frames: int) -> Tensor:  # [frames]
