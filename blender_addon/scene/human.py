@@ -166,7 +166,7 @@ def _rigged_body(context: bpy.types.Context, name: str, clip: Clip, frames: np.n
     rig.data.display_type = "STICK"
     context.collection.objects.link(rig)
     armature.shape(context, rig, clip.skeleton, np.eye(4))
-    takes.add(rig, clip, name, frames)
+    takes.add(rig, clip, clip.prompt or name, frames)
     body = bpy.data.objects.new(f"{name} (body)", meshes.skinned_mesh(name, clip.gaussians))
     armature.bind(body, clip.skeleton)
     body.parent, body.add_rest_position_attribute = rig, True

@@ -13,6 +13,7 @@ from .bones import Bones, Poses
 
 _RECORD = "humandiff"  # a custom property of the action
 _TRACK = "Take "
+_LONGEST_NAME = 40  # characters
 
 
 def add(rig: bpy.types.Object, clip: Clip, name: str, frames: np.ndarray, goes_on: bool = False) -> None:
@@ -21,7 +22,7 @@ def add(rig: bpy.types.Object, clip: Clip, name: str, frames: np.ndarray, goes_o
     bones, animation = Bones.of(rig), rig.animation_data_create()
     earlier = _shelve(rig, until=frames[0])
     after = earlier if goes_on else None
-    animation.action = bpy.data.actions.new(name)
+    animation.action = bpy.data.actions.new(_ending(name))
     animation.action[_RECORD] = {
         "prompt": clip.prompt,
         "seed": str(clip.seeds.get("motion", "")),
@@ -110,6 +111,12 @@ def unshared(rig: bpy.types.Object, action: bpy.types.Action) -> bpy.types.Actio
         if user.action == action:
             user.action = copy
     return copy
+
+
+def _ending(prompt: str) -> str:
+    """Prompts end in the action, so that is the part of a long one to keep."""
+    prompt = " ".join(prompt.split())
+    return prompt if len(prompt) <= _LONGEST_NAME else "…" + prompt[-_LONGEST_NAME:].split(" ", 1)[-1]
 
 
 def _curves(bones: Bones, action: bpy.types.Action) -> list[bpy.types.FCurve | None]:

@@ -56,6 +56,8 @@ def _add_people(clips: list[Clip], places: list[ground.Place], first_frame: int)
                 if (first_home := obj.users_collection[0]) != collection:
                     collection.objects.link(obj)
                     first_home.objects.unlink(obj)
+        for obj in collection.objects:
+            obj.select_set(True)
     except CancelledError:
         if collection := _find(key):
             leave_modes(bpy.context)

@@ -9,9 +9,10 @@ import numpy as np
 from bpy.props import BoolProperty, StringProperty
 
 from ..backend.client import Message
+from ..errors import AddonError
 from ..formats.clip import Clip
 from ..scene import person, takes
-from ..scene.human import Human, make_room, name_for, scene_fps, timeline_frames
+from ..scene.human import Human, leave_modes, make_room, scene_fps, timeline_frames
 from ..scene.keyframes import animated_range
 from . import fields, requests, session
 
@@ -24,10 +25,16 @@ class _Director(requests.Requester):
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         """Pressing the button again gives something new, and the panel shows the seed that did."""
-        panel, used = context.scene.humandiff, self.used(self.human())
+        panel, used = context.scene.humandiff, self.used(super().human())
         while (panel.prompt.strip(), str(panel.seed)) in used:
             panel.seed = (panel.seed + 1) % 2**31
         return super().invoke(context, event)
+
+    def human(self) -> Human:
+        human = super().human()
+        if any(obj.library or obj.override_library for obj in human.objects):
+            raise AddonError("This human is linked from another file. Change it there, or append it instead.")
+        return human
 
     def used(self, human: Human) -> list[tuple[str, str]]:
         """The prompts and seeds that would give what the human already has."""
@@ -58,12 +65,14 @@ class HUMANDIFF_OT_add_take(_Director, fields.Prompt, fields.Timing, fields.Dire
         if self.curve:
             to_clip = np.linalg.inv(np.array(human.root.matrix_world) @ bones.placing)
             message["path"] = (requests.curve_points(self.curve) @ to_clip[:3, :3].T + to_clip[:3, 3]).tolist()
-        name = Path(self.motion_file).stem if self.motion_file else message["prompt"]
+        name = Path(self.motion_file).stem if self.motion_file else self.prompt
 
         reply = yield requests.job("generate", **message)
         (clip,), human = reply["clips"], Human.again(key)
         frames = timeline_frames(bpy.context.scene, clip, first_frame)
-        takes.add(human.root, clip, name_for(name), frames, goes_on)
+        if bpy.context.mode != "POSE":  # another mode's undo step would not hold the take
+            leave_modes(bpy.context)
+        takes.add(human.root, clip, name, frames, goes_on)
         human.note_take()
         make_room(bpy.context.scene, clip, frames)
         return requests.conclude("Add Take", reply)

@@ -129,8 +129,8 @@ class HUMANDIFF_PT_human(_Panel):
             self._draw_takes(context, human.rig)
         row = layout.row()
         row.enabled = human.drawing != "NATIVE"
-        row.prop(human.body.humandiff_settings, "lighting", expand=True)
-        layout.prop(human.body.humandiff_settings, "drawing")
+        row.prop(context.active_object.humandiff_settings, "lighting", expand=True)
+        layout.prop(context.active_object.humandiff_settings, "drawing")
         row = layout.row(align=True)
         if human.rig:
             row.operator("humandiff.toggle_pose", icon="POSE_HLT", depress=human.rig.mode == "POSE")

@@ -2,7 +2,9 @@
 """The panel's fields: the scene's next generation, and views of the active human's modifier."""
 
 import zlib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, PointerProperty
@@ -45,8 +47,13 @@ class GenerationSettings(fields.Prompt, fields.Timing, fields.Direction, fields.
     )
 
 
-def _human(view: bpy.types.PropertyGroup) -> Human:
-    return Human(view.id_data)
+def _accessors(read: Callable[[Human], Any], write: Callable[[Human, Any], None]) -> dict[str, Any]:
+    """An Alt-click reaches every selected object, human or not."""
+    return {
+        "get": lambda view: read(human) if (human := Human.of(view.id_data)) else False,
+        "set": lambda view, value: write(human, value) if (human := Human.of(view.id_data)) else None,
+        "options": set(),
+    }
 
 
 class HumanSettings(bpy.types.PropertyGroup):
@@ -58,24 +65,21 @@ class HumanSettings(bpy.types.PropertyGroup):
             ("UNLIT", "Unlit", "Show the generated colours, whatever the lights are. Shadows are still cast"),
             ("SCENE", "Scene Lighting", draw.LIT_HELP),
         ],
-        get=lambda self: int(_human(self).get(draw.LIT)),
-        set=lambda self, index: _human(self).set(draw.LIT, bool(index)),
-        options=set(),
+        **_accessors(lambda human: int(human.get(draw.LIT)), lambda human, index: human.set(draw.LIT, bool(index))),
     )
     drawing: EnumProperty(
         name="Drawing",
         description="How Gaussians become geometry in renders",
         items=_DRAWINGS,
-        get=lambda self: list(draw.GROUP_NAMES).index(_human(self).drawing),
-        set=lambda self, index: _human(self).set_drawing(_DRAWINGS[index][0]),
-        options=set(),
+        **_accessors(
+            lambda human: list(draw.GROUP_NAMES).index(human.drawing),
+            lambda human, index: human.set_drawing(_DRAWINGS[index][0]),
+        ),
     )
     blend_in_srgb: BoolProperty(
         name=draw.ENCODED,
         description=draw.ENCODED_HELP,
-        get=lambda self: _human(self).get(draw.ENCODED),
-        set=lambda self, value: _human(self).set(draw.ENCODED, value),
-        options=set(),
+        **_accessors(lambda human: human.get(draw.ENCODED), lambda human, value: human.set(draw.ENCODED, value)),
     )
 
 

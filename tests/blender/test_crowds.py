@@ -30,7 +30,10 @@ def test_walkers_stay_on_a_sloping_floor_for_the_whole_range_as_one_undo_step():
         x, y, z = scenes.joints(rig, range(11, 401, 3)).T
         assert np.abs(x - 10).max() < 3.6 and np.abs(y).max() < 2.6
         assert np.abs(np.median((z - 2 - np.tan(0.1) * y)[1:3].min(axis=0))) < 0.06
-        assert np.hypot(np.diff(x[0]), np.diff(y[0])).min() > 0.02
+        assert np.hypot(np.diff(x[0]), np.diff(y[0]))[:128].reshape(8, 16).sum(axis=1).min() > 0.2
+    for obj in (*bpy.context.selected_objects, floor):  # as an Alt-click does
+        obj.humandiff_settings.lighting = "SCENE"
+    assert {rig.children[0].humandiff_settings.lighting for rig in rigs()} == {"SCENE"}
     bpy.ops.ed.undo()
     assert not rigs() and len(bpy.data.collections) == 1
 
@@ -70,6 +73,16 @@ def test_circuits_keep_to_a_floor_with_a_hole_and_to_a_narrow_one(addon):
     places = ground.over_floor(ground.Floor.of(bpy.context, pavement), 6, 0)
     assert max(np.abs(in_world(place)[:, 1]).max() for place in places) < 0.8
     assert np.median([np.ptp(in_world(place)[:, 0]) for place in places]) > 4
+
+
+def test_circuits_go_both_ways_round_a_closed_curve_that_lies_on_a_slope(addon):
+    ground, ring = addon("scene.ground"), scenes.add_curve([(5, 0, 3), (0, 5, 3), (-5, 0, 3), (0, -5, 3)], closed=True)
+    ring.modifiers.new("Lay", "SHRINKWRAP").target = scenes.add_plane(30, rotation=(0.2, 0, 0))
+    circuits = [in_world(place) for place in ground.along_curve(ground.curve_points(bpy.context, ring), 4, 0)]
+    for way, circuit in zip((1, -1, 1, -1), circuits, strict=True):
+        x, y, z = circuit.T
+        assert np.abs(z - np.tan(0.2) * y).max() < 0.2
+        assert np.ptp(angles := np.unwrap(np.arctan2(y, x))) > 6 and (way * np.diff(angles) > 0).all()
 
 
 def test_ground_without_room_is_refused():

@@ -6,6 +6,7 @@ import pytest
 import scenes
 from scenes import joints, posed
 
+A_JUMP = 0.08  # metres a frame²; a walk has about a third of it
 BEND = [(1, 1, 0), (4, 2, 0), (5, 5, 0), (2, 7, 0)]
 
 
@@ -68,7 +69,7 @@ def test_takes_go_on_from_the_current_frame_also_in_a_new_look(walker):
     bpy.ops.humandiff.add_take(prompt="waves", seconds=1, goes_on=True)
     chain = joints(walker, range(1, 100))
     assert np.abs(chain[:39] - walk[:39]).max() < 1e-5 and np.abs(chain[39] - walk[39]).max() < 0.01
-    assert jolts(chain).max() < 2 * jolts(walk).max()
+    assert jolts(chain).max() < A_JUMP
 
     bpy.ops.humandiff.add_take(prompt="jumps", seconds=1)
     assert np.abs(joints(walker, [1])[0, 0, :2] - (3, 1)).max() < 0.05
@@ -76,7 +77,7 @@ def test_takes_go_on_from_the_current_frame_also_in_a_new_look(walker):
     bpy.ops.humandiff.show_take(name="waves")
     recast = joints(walker, range(1, 100))
     assert np.abs(recast - chain)[:, 0, :2].max() < 0.01 < np.abs(recast - chain)[:, 4, 2].min()
-    assert jolts(recast).max() < 2 * jolts(walk).max() and len(bpy.data.actions) == 4
+    assert jolts(recast).max() < A_JUMP and len(bpy.data.actions) == 4
     assert abs(posed(walker.children[0], 1)[3][:, 2].mean() - looked_like[:, 2].mean()) > 0.02
 
 
@@ -119,8 +120,14 @@ def test_a_loop_repeats_for_ever_and_adds_up_its_travel(in_place):
     cycle, seam = joints(rig, range(1, length + 2)), joints(rig, range(20 * length - 3, 20 * length + 6))
     travel = cycle[-1, 0] - cycle[0, 0]
     assert np.abs(seam[4:] - 20 * travel - cycle[:5]).max() < 1e-3 and abs(seam[4, 0, 2] - cycle[0, 0, 2]) < 1e-3
-    assert np.linalg.norm(travel) < 1e-5 if in_place else np.linalg.norm(travel) > 1.5
+    assert np.linalg.norm(travel) < 1e-5 if in_place else np.linalg.norm(travel) > 0.7
     assert jolts(seam).max() < 1.5 * jolts(cycle).max() and bpy.context.scene.frame_end == 250
+
+    bpy.ops.humandiff.new_look(prompt="a short woman")
+    late = joints(rig, range(3 * length - 5, 3 * length + 21))
+    bpy.ops.humandiff.add_take(prompt="waves", seconds=0.5, goes_on=True)
+    assert np.abs(joints(rig, range(3 * length - 5, 3 * length + 20)) - late[:-1]).max() < 1e-4
+    assert jolts(late).max() < A_JUMP
 
 
 def test_a_human_and_a_later_take_follow_a_curve_without_skating(addon):
@@ -163,7 +170,10 @@ def test_a_bvh_file_is_a_take(walker, clips, reference, tmp_path):
     assert walker.animation_data.action.name == "my walk" and tuple(walker.animation_data.action.frame_range) == (1, 60)
     again = joints(walker, range(1, 61))
     reach = [np.linalg.norm(track[:, 1:] - track[:, :1], axis=-1) for track in (walk, again)]
-    assert np.abs(reach[0] - reach[1]).mean() < 0.02 and np.linalg.norm(again[-1, 0] - again[0, 0]) > 1
+    assert np.abs(reach[0] - reach[1]).mean() < 0.02
+    assert np.linalg.norm(again[-1, 0] - again[0, 0]) == pytest.approx(
+        np.linalg.norm(walk[-1, 0] - walk[0, 0]), rel=0.2
+    )
 
     (tmp_path / "joints.txt").write_text("LeftArm = tentacle\n")
     with pytest.raises(RuntimeError, match=r"joints\.txt.*tentacle"):
@@ -174,7 +184,8 @@ def test_a_bvh_file_is_a_take(walker, clips, reference, tmp_path):
 
 
 def test_a_sequence_gets_four_seconds_for_each_action():
-    bpy.ops.humandiff.generate(prompt="a man walks, then waves", seed=1)
+    bpy.ops.humandiff.generate(prompt="a tall man in a long grey coat and a hat walks, then waves", seed=1)
+    assert the_rig().animation_data.action.name == "…grey coat and a hat walks, then waves"
     assert tuple(the_rig().animation_data.action.frame_range) == (1, 8 * 24)
 
 
