@@ -36,7 +36,7 @@ def _tiny(steps: int, batch_size: int) -> TrainerSettings:
 PRESETS = {
     "rigged": RiggedConfig(
         32_000,
-        _muon(6000, 64),
+        _muon(5000, 64),
         _muon(4000, 96),
         _muon(3000, 128),
         motion=MotionSettings(width=192, depth=5),
