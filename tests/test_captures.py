@@ -10,20 +10,25 @@ import pytest
 import torch
 from PIL import Image
 from safetensors.torch import load_file
+from scipy.spatial import KDTree
 
-from humandiff import Clip
+from humandiff import Clip, load
 from humandiff.errors import HumanDiffError
 from humandiff.gaussians import Gaussians
+from humandiff.rigged.code_denoiser import sample_codes
+from humandiff.rigged.look import decode_look
 from humandiff.skinning import Motion, Rig, Skinning
 from humandiff.unet4d.cube import MEANS
 from humandiff_training.captures import captions
-from humandiff_training.captures.build import Choice, build_from_captures, find_captures
+from humandiff_training.captures.build import build_from_captures, find_captures
 from humandiff_training.captures.capture import KeypointSource
+from humandiff_training.captures.codec_extension import extend
+from humandiff_training.captures.finetuning import finetune
 from humandiff_training.captures.fitting import fit_capture, load_shot, open_capture
 from humandiff_training.captures.layouts import read_capture
 from humandiff_training.captures.scoring import score
 from humandiff_training.captures.selection import liveliest
-from humandiff_training.captures.settings import FitSettings
+from humandiff_training.captures.settings import Choice, FitSettings
 from humandiff_training.captures.sources import read_mask
 from humandiff_training.dataset import Dataset
 from humandiff_training.unet4d.pairs import build_pairs, pair_path
@@ -214,15 +219,23 @@ def test_the_front_view_is_the_one_that_the_person_faces(studio):
     assert captions.front_video(shot.views, shot.keypoints) == own
 
 
-def test_a_build_skips_what_is_broken_resumes_and_gives_unet4d_its_pairs(copy_of, tiny_dataset, tmp_path_factory):
+@pytest.fixture(scope="module")
+def built(studio, tmp_path_factory):
+    """A data set of three captures, of which one is broken and one has no caption: its arguments, and what it said."""
     folder, said = tmp_path_factory.mktemp("data"), []
-    root, table = copy_of("mvhumannet").parent, tmp_path_factory.mktemp("text") / "captions.csv"
-    zju_in_metres(copy_of("zju"))
-    copy_of("easymocap")
+    root = shutil.copytree(studio[0], tmp_path_factory.mktemp("footage"), dirs_exist_ok=True)
+    table = root / "captions.csv"
+    zju_in_metres(root / "zju")
     table.write_text("Capture;Caption\r\nmvhumannet;a woman in a harlequin skirt walks\r\n", encoding="utf-8-sig")
-    settings, wardrobe = replace(SETTINGS, gaussians=24**3, steps_a_frame=2), Dataset(tiny_dataset)
+    settings = replace(SETTINGS, gaussians=24**3, steps_a_frame=2)
     arguments = find_captures(root), folder, settings, Choice(), captions.CaptionFile(table), CPU, said.append
     build_from_captures(*arguments)
+    return arguments, said
+
+
+def test_a_build_skips_what_is_broken_resumes_and_gives_unet4d_its_pairs(built, studio, tiny_dataset):
+    (arguments, said), wardrobe = built, Dataset(tiny_dataset)
+    folder, root = arguments[1], studio[0]
     report = json.loads((folder / "report.json").read_text())
     (fitted,), reasons = report["clips"], {each["capture"]: each["skipped"] for each in report["skipped"]}
     assert "no caption for easymocap" in reasons["easymocap"] and "wrong units" in reasons["zju"]
@@ -241,3 +254,32 @@ def test_a_build_skips_what_is_broken_resumes_and_gives_unet4d_its_pairs(copy_of
     assert centres.shape == (3, 64, 3) and (centres[0] - centres[2]).abs().max() > 0.02
     with pytest.raises(HumanDiffError, match="holds captures"):
         _ = data.takes
+
+
+def test_an_extended_codec_gives_the_captured_person_and_all_that_it_gave_before(built, generator):
+    codec, (person, _) = generator.model.codec, Dataset(built[0][1]).figure(0)
+    looks = 0.2 * torch.randn(2, generator.model.look.size, generator=torch.Generator().manual_seed(0))
+    extension = extend(codec, [person], looks[:1])
+    drawn, _ = decode_look(extension.looks[0], extension.codec)
+    shown = drawn.opacities > 0.3
+    gaps, nearest = KDTree(person.means).query(drawn.means[shown])
+    assert shown.sum() > 5000 and gaps.mean() < 0.001
+    assert (drawn.colors[shown] - person.albedo[nearest]).abs().mean() < 0.01
+    before, after = decode_look(looks[1], codec)[0], decode_look(extension.widened(looks)[1], extension.codec)[0]
+    assert torch.allclose(before.means, after.means) and torch.allclose(before.colors, after.colors)
+
+
+def test_fine_tuning_ties_a_person_to_their_caption_only(built, generator, tmp_path):
+    finetune("rigged", built[0][1], tmp_path, 60, 8, CPU)
+    tuned, prompt = load(tmp_path), "a woman in a harlequin skirt waves"
+    model, texts = tuned.model, map(tuned.encoder.encode, (prompt, "a man in a black suit walks"))
+    own, other = (sample_codes(model.look, t, [torch.Generator().manual_seed(0)], model.sampling.look) for t in texts)
+    number = model.codec.blocks[-1].first
+    assert own[0, number] > other[0, number].abs() + 1
+    assert generator.unknown_words(prompt) == ["harlequin"] and not tuned.unknown_words(prompt)
+
+
+def test_the_commands_refuse_in_one_line(studio, humandiff_command, tmp_path):
+    both = ["dataset", "build", "--captures", studio[0], "--wardrobe", tmp_path, "--motions", tmp_path]
+    assert "one source" in humandiff_command(*both, status=1).stderr
+    assert "--frames cannot be 0" in humandiff_command("fit", studio[0], "-o", "a.npz", "--frames", 0, status=1).stderr

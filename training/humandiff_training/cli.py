@@ -8,6 +8,9 @@ from typing import Annotated
 import typer
 
 from humandiff.errors import HumanDiffError
+from humandiff_training.captures import command as footage
+from humandiff_training.captures.command import USUAL, option
+from humandiff_training.captures.settings import Choice, FitSettings
 from humandiff_training.evaluation.command import evaluate
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write.")]
@@ -16,27 +19,64 @@ Device = Annotated[str, typer.Option(help="cpu, cuda or cuda:N.")]
 
 
 def build(
-    wardrobe: Annotated[Path, typer.Option(help="A folder of MakeHuman assets with a catalog.csv.")],
-    motions: Annotated[Path, typer.Option(help="A folder of BVH files with a captions.csv.")],
+    wardrobe: Annotated[Path | None, typer.Option(help="A folder of MakeHuman assets with a catalog.csv.")] = None,
+    motions: Annotated[Path | None, typer.Option(help="A folder of BVH files with a captions.csv.")] = None,
     output: Output = Path("data"),
     figures: Annotated[int, typer.Option(help="How many people; each takes 0.46 MB.")] = 10_000,
     seed: int = 0,
     pairs: Annotated[
         str | None, typer.Option(help="Also write the text and 4DGS pairs of this unet4d preset or .toml file.")
     ] = None,
+    captures: Annotated[Path | None, option("A multi-view capture, or a folder of them, in place of both.")] = None,
+    limit: Annotated[int | None, option("Take only the first so many captures.", min=1)] = None,
+    estimate: Annotated[bool, option("Only print the time and disk needed.")] = False,
+    clips: Annotated[int, option("The most clips from one capture.", min=1)] = Choice.clips,
+    least_motion: Annotated[float, option("A clip's least mean limb speed, in m/s.", min=0)] = Choice.least_motion,
+    captions: Annotated[Path | None, option("A .csv or .json of captions, in place of a model.")] = None,
+    caption_url: Annotated[str | None, option("An OpenAI-compatible endpoint, which is sent footage.")] = None,
+    caption_model: Annotated[str | None, option("The endpoint's model, or a local one.")] = None,
+    mix: Annotated[Path | None, option("Add the first --figures entries of this data set.")] = None,
+    frames: footage.Frames = USUAL.frames,
+    rate: footage.Rate = USUAL.rate,
+    fps: footage.Fps = None,
+    size: footage.Size = USUAL.size,
+    hold_out: footage.HoldOut = USUAL.hold_out,
+    steps_a_frame: footage.StepsAFrame = USUAL.steps_a_frame,
+    device: Annotated[str, option("Where to fit: cpu, cuda or cuda:N.")] = "cpu",
 ) -> None:
-    """Dress bodies, turn them into Gaussians, retarget motions and write captions. Run it again to resume."""
+    """Make captioned, animated Gaussians from a wardrobe and motions, or from captures. Run it again to resume."""
+    if (wardrobe is None) != (motions is None) or (wardrobe is None) == (captures is None):
+        raise HumanDiffError("A data set has one source. Give --wardrobe and --motions, or --captures.")
+    if captures is None and any((limit, estimate, captions, caption_url, caption_model, mix)):
+        raise HumanDiffError("--limit, --estimate, --mix and the captions' options need --captures. Leave them out.")
+    settings = FitSettings(frames, rate, fps, USUAL.gaussians, size, hold_out, steps_a_frame)
+
     from humandiff_training import processes
     from humandiff_training.build import build_dataset
     from humandiff_training.config import read_config
+    from humandiff_training.dataset import Dataset
     from humandiff_training.unet4d.config import UNet4DConfig
     from humandiff_training.unet4d.pairs import build_pairs
 
     config = None if pairs is None else read_config(pairs)
     if not isinstance(config, UNet4DConfig | None):
         raise HumanDiffError(f"{pairs} trains on no pairs. Give --pairs a unet4d preset, or leave it out.")
-    with processes.joined():
-        build_dataset(wardrobe, motions, output, figures, seed)
+    with processes.joined(device) as own_device:
+        if wardrobe and motions:
+            build_dataset(wardrobe, motions, output, figures, seed)
+        elif captures:
+            from humandiff_training.captures import build as source
+            from humandiff_training.captures.captions import choose_captioner
+
+            found, choice = source.find_captures(captures)[:limit], Choice(clips, least_motion)
+            if estimate:
+                typer.echo(source.estimate(len(found) * clips, settings)[0])
+                return
+            if mix and mix.resolve() == output.resolve():
+                raise HumanDiffError(f"{mix} cannot be mixed into itself. Give --mix another data set.")
+            captioner, other = choose_captioner(captions, caption_url, caption_model), Dataset(mix) if mix else None
+            mixed = range(min(figures, len(other or ())))
+            source.build_from_captures(found, output, settings, choice, captioner, own_device, typer.echo, mixed, other)
         if config is not None:
             build_pairs(output, config.structure, config.clips)
         if processes.is_first():
@@ -78,7 +118,9 @@ def train(
     data: Data,
     output: Output,
     device: Device = "cpu",
-    only: Annotated[str | None, typer.Option(help="Run one stage of a rigged model: codec, motion, look or plan.")] = None,
+    only: Annotated[
+        str | None, typer.Option(help="Run one stage of a rigged model: codec, motion, look or plan.")
+    ] = None,
     minutes: Annotated[float | None, typer.Option(min=0, help="Save a unet4d run and stop after this long.")] = None,
 ) -> None:
     """Train a model into OUTPUT, which `generate --model` then takes. Run it again to resume."""
@@ -86,6 +128,7 @@ def train(
 
     from humandiff_training import processes
     from humandiff_training.config import read_config
+    from humandiff_training.dataset import Dataset
     from humandiff_training.rigged.config import RiggedConfig
     from humandiff_training.rigged.run import train_rigged
     from humandiff_training.unet4d.run import train_unet4d
@@ -93,6 +136,8 @@ def train(
     settings, finished = read_config(config), True
     if (minutes if isinstance(settings, RiggedConfig) else only) is not None:
         raise HumanDiffError("--only is for rigged models and --minutes for unet4d models. Leave the other out.")
+    if isinstance(settings, RiggedConfig) and Dataset(data).is_captured:
+        raise HumanDiffError(f"{data} holds captures, which train no rigged model from nothing. Use `finetune`.")
     with processes.joined(device) as own_device:
         if isinstance(settings, RiggedConfig):
             train_rigged(settings, data, output, own_device, only)
@@ -107,5 +152,7 @@ def add_commands(app: typer.Typer) -> None:
     for command in (build, preview, example):
         dataset.command()(command)
     app.add_typer(dataset, name="dataset")
+    app.command()(footage.fit)
     app.command()(train)
+    app.command()(footage.finetune)
     app.command()(evaluate)

@@ -11,7 +11,7 @@ from humandiff.rotations import make_continuous
 from humandiff.skinning import INFLUENCES, Motion, Rig, Skinning
 from humandiff_training.captures.pose import MOVES, Performer
 
-_NODES, _NEIGHBOURS = 640, 6
+_NODES, _NEIGHBOURS = 960, 6
 _BROAD = 0.15  # metres over which a node's coarse offset spreads
 
 
@@ -35,7 +35,7 @@ class Avatar(nn.Module):
         slots = torch.arange(count) % len(seeds)
         self.means, self.quats = nn.Parameter(seeds.means[slots]), nn.Parameter(seeds.quats[slots])
         self.log_scales = nn.Parameter(seeds.scales[slots].log())
-        self.opacity_logits = nn.Parameter(seeds.opacities[slots].logit())
+        self.opacity_logits = nn.Parameter(seeds.opacities[slots].logit(1e-4))
         self.colors = nn.Parameter(seeds.colors[slots])
         self.rest_joints = nn.Parameter(performer.rest_joints.clone())
         nodes = _farthest_points(seeds.means, min(_NODES, len(seeds) // 4))

@@ -23,7 +23,7 @@ from humandiff_training.captures.fitting import fit_shot, load_shot, open_captur
 from humandiff_training.captures.layouts import is_capture
 from humandiff_training.captures.scoring import score, side_by_side
 from humandiff_training.captures.selection import Window, liveliest
-from humandiff_training.captures.settings import FitSettings
+from humandiff_training.captures.settings import Choice, FitSettings
 from humandiff_training.captures.slots import figure_arrays, in_cube_order
 from humandiff_training.captures.sources import read_image, read_json, reading
 from humandiff_training.folders import claim_folder
@@ -34,12 +34,6 @@ _SPLITS = (*["train"] * 14, "validation", "test")  # dealt out by capture, so th
 _SHEET_CLIPS = 48
 
 Record = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Choice:
-    clips: int = 1  # the most from one capture
-    least_motion: float = 0.15  # the limbs' mean speed, in metres a second
 
 
 def find_captures(root: Path) -> list[Path]:
@@ -127,19 +121,19 @@ class _Work:
                     video = front_video(shot.views + shot.held_out, shot.keypoints)
                     caption = self.captioner.caption(name, record["first"], video)
                     record |= {"caption": caption, "captioned_by": self.captioner.source}
+                    self._keep(name, records)  # it may have been paid for
+                clip = in_cube_order(fit_shot(shot, settings, self.device, record["caption"]))
             except CaptionerFailure:
                 raise
             except HumanDiffError as error:
                 record["skipped"] = str(error)
                 self.say(f"Skipped {record['clip']}: {error}")
-            self._keep(name, records)
-            if "skipped" not in record:
-                clip = in_cube_order(fit_shot(shot, settings, self.device, record["caption"]))
+            else:
                 result = score(clip, shot.judged)
                 self._save(record["clip"], clip, np.concatenate(side_by_side(clip, shot.judged, 2), axis=1))
                 record |= {"psnr_box": result.box, "psnr_mask": result.mask, "held_out": bool(shot.held_out)}
-                self._keep(name, records)
                 self.say(f"Fitted {record['clip']}: {result}")
+            self._keep(name, records)
 
     def report(self, names: Sequence[str]) -> list[Record]:
         """Write report.json and sheet.jpg, and return the fitted clips."""

@@ -30,6 +30,7 @@ KEY_VARIABLE = "HUMANDIFF_CAPTION_KEY"
 _PICTURE = (512, 512)
 _BACKDROP = 0.85  # grey, against which both black and white clothes show
 _MOST_TOKENS = 70  # a small model soon starts to invent
+_OPENING = "The person is wearing"  # begun for a small model, which otherwise describes the backdrop
 _EMPTY_TRIES = 3
 _RETRY = urllib3.Retry(
     total=8,
@@ -120,13 +121,13 @@ class LocalModel:
     def caption(self, capture: str, first: int, video: Sequence[Image.Image]) -> str:
         (processor, model), shown = self._loaded, _spread(video, self._frames)
         turn = {"role": "user", "content": [*({"type": "image"} for _ in shown), {"type": "text", "text": QUESTION}]}
-        text = processor.apply_chat_template([turn], add_generation_prompt=True)
+        text = processor.apply_chat_template([turn], add_generation_prompt=True) + f" {_OPENING}"
         inputs = processor(text=text, images=[shown], return_tensors="pt")
         tokens = model.generate(**inputs, max_new_tokens=self._most_tokens, do_sample=False, no_repeat_ngram_size=4)
         reply = " ".join(processor.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True).split())
         if not reply:
             raise HumanDiffError(f"{self.source} said nothing about {capture}. Caption it with --captions.")
-        return reply[: reply.rfind(".") + 1] or reply  # less the sentence that was cut short
+        return f"{_OPENING} {reply[: reply.rfind('.') + 1] or reply}"  # less the sentence that was cut short
 
 
 class Endpoint:

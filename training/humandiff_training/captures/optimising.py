@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize, smooth_l1_loss
+from torch.nn.functional import huber_loss, normalize
 
 from humandiff.gaussians import Gaussians
 from humandiff.rendering import render
@@ -15,7 +15,7 @@ from humandiff.skinning import Skinning
 from humandiff_training.captures.avatar import Avatar
 from humandiff_training.captures.densifying import Densifier
 from humandiff_training.captures.pose import Performer
-from humandiff_training.captures.seeding import seed, seen_colours, with_hidden_filled
+from humandiff_training.captures.seeding import seed, seen_colours, with_unseen_settled
 from humandiff_training.captures.views import View
 from humandiff_training.progress import track
 
@@ -35,8 +35,9 @@ _RATES = {
     "roots": (1.5e-3, 5e-5),
     "cloth": (3e-3, 2e-4),
 }
-_MASK_WEIGHT = 0.3
-_CLOTH_SIZE, _CLOTH_BEND = 0.1, 3.0
+_OUTLIER = 0.4  # a larger error, as where a mask is wrong, pulls no harder
+_MASK_WEIGHT = 0.08
+_CLOTH_SIZE, _CLOTH_BEND = 0.008, 0.2
 _WIDEST = 2.0  # a Gaussian's deviation, in first deviations; wider ones would stick out of a bent limb
 
 
@@ -66,7 +67,7 @@ def optimise(
             avatar.log_scales.clamp_(widest - 4, widest)
         if step in rounds:
             densifier.run(targets[rounds.index(step)])
-    return _finished(avatar.cpu().requires_grad_(False), views)
+    return _finished(avatar.cpu().requires_grad_(False), views, performer.shape)
 
 
 def _batches(views: Sequence[View]) -> Iterator[list[View]]:
@@ -82,8 +83,8 @@ def _batches(views: Sequence[View]) -> Iterator[list[View]]:
 
 def _picture_loss(posed: Gaussians, view: View) -> Tensor:
     (image, alpha), (target, mask) = render(posed, view.camera), view.target(posed.means.device)
-    colour = smooth_l1_loss(image, target, reduction="sum", beta=0.1) / 3
-    return (colour + _MASK_WEIGHT * smooth_l1_loss(alpha, mask, reduction="sum", beta=0.5)) / mask.sum()
+    colour, outline = (huber_loss(*pair, reduction="sum", delta=_OUTLIER) for pair in ((image, target), (alpha, mask)))
+    return (colour / 3 + _MASK_WEIGHT * outline) / mask.sum()
 
 
 def _cloth_loss(avatar: Avatar, frame: int) -> Tensor:
@@ -93,12 +94,12 @@ def _cloth_loss(avatar: Avatar, frame: int) -> Tensor:
     return _CLOTH_SIZE * size + _CLOTH_BEND * (offsets[avatar.edges] - offsets[:, None]).square().sum(-1).mean()
 
 
-def _finished(avatar: Avatar, views: Sequence[View]) -> tuple[Gaussians, Skinning]:
+def _finished(avatar: Avatar, views: Sequence[View], shape: Tensor) -> tuple[Gaussians, Skinning]:
     skinning, rest = avatar.skinning(list(range(len(avatar.roots))), avatar.rig()), avatar.canonical()
     assert skinning.offsets is not None
-    colours = with_hidden_filled(rest.colors, rest.means, seen_colours(rest, skinning, views)[1])
+    rest = with_unseen_settled(rest, seen_colours(rest, skinning, views)[1], shape)
     usual = skinning.offsets.mean(0)
     lift = torch.tensor([0, 0, -1.0]) * (rest.means + usual)[rest.opacities > 0.3, 2].quantile(0.002)
-    rest = replace(rest, means=rest.means + usual + lift, quats=normalize(rest.quats, dim=1), colors=colours)
+    rest = replace(rest, means=rest.means + usual + lift, quats=normalize(rest.quats, dim=1))
     rig = replace(skinning.rig, rest_joints=skinning.rig.rest_joints + lift)
     return rest, Skinning(rig, skinning.motion, skinning.offsets - usual)

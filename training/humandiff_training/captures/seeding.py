@@ -13,14 +13,14 @@ from torch.nn.functional import normalize
 from humandiff.gaussians import Gaussians
 from humandiff.rendering import render
 from humandiff.rotations import matrices_from_axes, matrices_to_quats
-from humandiff.skeleton import JOINT
 from humandiff.skinning import Rig, Skinning
 from humandiff_training.captures.body_model import body_model
 from humandiff_training.captures.pose import Performer, skinned, transforms
 from humandiff_training.captures.views import View
+from humandiff_training.wardrobe.anatomy import ARM_JOINTS, HAND_JOINTS
 
 _VOXEL = 0.02  # metres
-_REACH = 0.25  # metres that cloth may stand from the body
+_REACH, _SLEEVE = 0.25, 0.07  # metres that cloth may stand from the body, and from an arm
 _LOOSE = 0.03  # metres from the body, beyond which the hull gets Gaussians of its own
 _CARVED_FRAMES, _COLOURING_VIEWS = 6, 48
 _ANCHORS = 1500  # points of the body whose weights are spread into the space around it
@@ -55,7 +55,7 @@ def seed(performer: Performer, views: Sequence[View], count: int) -> tuple[Gauss
     blank = Gaussians(points, matrices_to_quats(axes), scales, torch.full((count,), 0.7), torch.zeros(count, 3))
     skinning = Skinning(Rig.from_dense(performer.rest_joints, weights), performer.poses.to_motion())
     colours, exposure = seen_colours(blank, skinning, views)
-    return replace(blank, colors=with_hidden_filled(colours, points, exposure)), weights
+    return with_unseen_settled(replace(blank, colors=colours), exposure, performer.shape), weights
 
 
 def seen_colours(canonical: Gaussians, skinning: Skinning, views: Sequence[View]) -> tuple[Tensor, Tensor]:
@@ -70,16 +70,18 @@ def seen_colours(canonical: Gaussians, skinning: Skinning, views: Sequence[View]
     return sums / exposure[:, None].clamp_min(1e-9), exposure / len(views)
 
 
-def with_hidden_filled(colours: Tensor, points: Tensor, exposure: Tensor) -> Tensor:
-    """What no camera saw, such as an armpit, takes the colour of what is next to it. A new motion will show it."""
-    seen = exposure >= 0.03 * exposure.mean()
-    return colours[seen][KDTree(points[seen].numpy()).query(points.numpy())[1]]
+def with_unseen_settled(rest: Gaussians, exposure: Tensor, shape: Tensor) -> Gaussians:
+    """A new motion will show what no camera saw. On the body, as in an armpit, it takes the colour of what is next
+    to it. Off the body it would be a floater, and is made transparent."""
+    seen, points = exposure >= 0.03 * exposure.mean(), rest.means.numpy()
+    gaps = torch.from_numpy(KDTree(skin_samples(shape, 10_000)[0].numpy()).query(points)[0])
+    colours = rest.colors[seen][KDTree(points[seen.numpy()]).query(points)[1]]
+    return replace(rest, colors=colours, opacities=rest.opacities * (seen | (gaps < _LOOSE)))
 
 
 def _spread_weights(points: Tensor, anchors: Tensor, weights: Tensor) -> Tensor:  # [P, 3] -> [P, J]
     """Weights blur with distance from the skin, so that a skirt hangs from both legs. Hands carry nothing loose."""
-    on_hand = sum(weights[:, index] for name, index in JOINT.items() if any(n in name for n in ("Hand", "Fing", "Thu")))
-    rows = []
+    on_hand, rows = weights[:, HAND_JOINTS].sum(1), []
     for some in points.split(4096):
         distances = torch.cdist(some, anchors) * (1 + 2 * on_hand)
         nearest = distances.amin(1, keepdim=True)
@@ -106,12 +108,16 @@ def _loose_surface(
     for frame in frames:
         of_frame = [view for view in views if view.frame == frame]
         votes += _inside_masks(skinned(points, spread, moves[[frame]])[0], of_frame)
+    # Beside an arm that never leaves the trunk, space is inside every mask without holding anything.
+    votes *= (spread[:, ARM_JOINTS].sum(1) < 0.3) | torch.from_numpy(gaps[near] < _SLEEVE)
     occupancy = body.astype(np.float32)
     occupancy[near] = votes.numpy() / len(frames)
     occupancy = ndimage.gaussian_filter(occupancy, 0.6)
     solid = ndimage.binary_propagation(body, mask=(occupancy > 0.5) | body)
-    surface = solid & ~ndimage.binary_erosion(solid) & (gaps > _LOOSE)
-    normals = -np.stack([slope[surface] for slope in np.gradient(occupancy)], axis=1)
+    outward = -np.stack(np.gradient(occupancy), axis=-1)
+    closing = outward[..., 2] < -0.8 * np.linalg.norm(outward, axis=-1)  # a hull closes a skirt, which is open below
+    surface = solid & ~ndimage.binary_erosion(solid) & (gaps > _LOOSE) & ~closing
+    normals = outward[surface]
     return torch.from_numpy(np.argwhere(surface) * _VOXEL + low).float(), torch.from_numpy(normals) + 1e-6
 
 

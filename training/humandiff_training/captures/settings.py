@@ -1,4 +1,4 @@
-"""The settings of a fit. The defaults give the paper's clips."""
+"""The settings of a fit, and of which clips are chosen. The defaults give the paper's clips."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ class FitSettings:
     gaussians: int = 24**3
     size: int = 512  # the most pixels to two metres at the person
     hold_out: int = 2  # cameras that only score the fit
-    steps_a_frame: int = 120
+    steps_a_frame: int = 150
 
     def __post_init__(self) -> None:
         for name, (low, high) in _LIMITS.items():
@@ -27,3 +27,9 @@ class FitSettings:
     def steps(self) -> int:
         """Few frames still need the steps that the Gaussians themselves take."""
         return self.steps_a_frame * max(self.frames, 8)
+
+
+@dataclass(frozen=True)
+class Choice:
+    clips: int = 1  # the most from one capture
+    least_motion: float = 0.15  # the limbs' mean speed, in metres a second

@@ -49,7 +49,7 @@ class Encoder:
     blocks: Sequence[_Projection]
 
     def encode(self, figures: Sequence[tuple[Figure, Tensor]]) -> Tensor:  # figures with their landmarks -> [B, D]
-        cubes = torch.stack([_flatten(figure, self.codec.mean_joints) for figure, _ in figures])
+        cubes = torch.stack([flatten(figure, self.codec.mean_joints) for figure, _ in figures])
         bodies = torch.stack([_body_row(*pair) for pair in figures])
         return torch.cat([self.body(bodies), *(block(cubes) for block in self.blocks)], dim=1)
 
@@ -60,7 +60,7 @@ def fit_codec(dataset: Dataset, settings: CodecSettings) -> Encoder:
     for index in track(indices, "Surveying figures", len(indices)):
         figure, landmarks = dataset.figure(index)
         bodies.append(_body_row(figure, landmarks))
-        extremes = extremes.maximum(_flatten(figure, figure.rest_joints).view(GAUSSIANS, -1).abs())
+        extremes = extremes.maximum(flatten(figure, figure.rest_joints).view(GAUSSIANS, -1).abs())
         widths += figure.spreads[:, :3].sum(1) / (2 * len(indices))
     body_rows, joint_count = torch.stack(bodies), figure.rest_joints.numel()
     body_mean = body_rows.mean(0)
@@ -78,7 +78,7 @@ def fit_codec(dataset: Dataset, settings: CodecSettings) -> Encoder:
         groups += [(used & in_part & (is_opacity == opacity)).flatten().nonzero()[:, 0] for opacity in (False, True)]
     tables = [torch.empty(len(indices), len(columns)) for columns in groups]
     for row, index in enumerate(track(indices, "Gathering figures", len(indices))):
-        cube = _flatten(dataset.figure(index)[0], mean_joints)
+        cube = flatten(dataset.figure(index)[0], mean_joints)
         for table, columns in zip(tables, groups, strict=True):
             table[row] = cube[columns]
 
@@ -99,7 +99,7 @@ def _body_row(figure: Figure, landmarks: Tensor) -> Tensor:
     return torch.cat([figure.rest_joints.flatten(), landmarks.flatten()])
 
 
-def _flatten(figure: Figure, mean_joints: Tensor) -> Tensor:  # [N * 52]
+def flatten(figure: Figure, mean_joints: Tensor) -> Tensor:  # [N * 52]
     """The figure's channels on the average skeleton; `Codec.decode` undoes this."""
     size = relative_size(figure.rest_joints, mean_joints)
     means = (figure.means - figure.weights @ figure.rest_joints) / size + figure.weights @ mean_joints
@@ -147,14 +147,14 @@ def _fit_block(
     projections = table @ directions.T
     # Opacity follows from what is worn, so it is settled later.
     scales = _code_scales(projections, _CODE_VARIANCE if is_position.any() else _CODE_VARIANCE / 4)
-    blocks = [_quantise(first, columns, mean, scales[:, None] * directions * errors)]
+    blocks = [quantise(first, columns, mean, scales[:, None] * directions * errors)]
     if is_position.any():
         rest = regression @ (table[:, is_position] - projections @ directions[:, is_position])
-        blocks.append(_quantise(0, columns[is_position], torch.zeros(1), rest * errors[is_position]))
+        blocks.append(quantise(0, columns[is_position], torch.zeros(1), rest * errors[is_position]))
     return _Projection(columns, mean, directions.T / errors[:, None] / scales), blocks
 
 
-def _quantise(first: int, columns: Tensor, mean: Tensor, basis: Tensor) -> Block:
+def quantise(first: int, columns: Tensor, mean: Tensor, basis: Tensor) -> Block:
     row_scales = basis.square().mean(1).sqrt().clamp_min(1e-12)
     column_scales = ((basis / row_scales[:, None]).abs().amax(0) / 127).clamp_min(1e-7).bfloat16()
     levels = (basis / row_scales[:, None] / column_scales.float()).round().clamp(-127, 127).to(torch.int8)
