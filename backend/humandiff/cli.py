@@ -93,7 +93,7 @@ def generate(
 
 def _read_kept(look: Path | None, motion: Path | None, joint_map: Path | None) -> dict[str, Any]:
     """Open what is to be kept, so that a fault in it shows before the model loads."""
-    from humandiff.rigged.kept_motion import is_bvh, rigged_clip
+    from humandiff.directing.kept_motion import is_bvh, rigged_clip
 
     person = look and rigged_clip(look)
     if motion and is_bvh(motion):

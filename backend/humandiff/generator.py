@@ -10,12 +10,12 @@ import torch
 from humandiff import lexicon
 from humandiff.clip import Clip
 from humandiff.devices import find_device
+from humandiff.directing.brief import RiggedOptions, write_brief
+from humandiff.directing.clips import direct
 from humandiff.errors import HumanDiffError
 from humandiff.model_folder import open_model
 from humandiff.request import HIGHEST_FPS, LARGEST_SEED, LONGEST_SECONDS, SHORTEST_SECONDS, check_request
 from humandiff.rigged import model as rigged
-from humandiff.rigged.brief import RiggedOptions, write_brief
-from humandiff.rigged.directing import direct
 from humandiff.text import TextEncoder
 from humandiff.unet4d import model as unet4d
 

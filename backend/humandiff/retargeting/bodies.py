@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from humandiff.rigged.footlock import _lift_flesh, _reach, sole_points
+from humandiff.rigged.footlock import lift_flesh, reach_with_legs, sole_points
 from humandiff.rigged.poses import ANKLES, FPS, THIGHS, UP, Poses, envelope, leg_length
 from humandiff.skinning import Motion
 
@@ -27,5 +27,5 @@ def motion_for_body(motion: Motion, source_rest_joints: Tensor, rest_joints: Ten
     spans = (positions[:, ANKLES] - positions[:, THIGHS]).norm(dim=-1).clamp_min(0.99 * leg_length(rest_joints))
     excess = ((targets - poses.positions(rest_joints)[:, THIGHS]).norm(dim=-1) - spans).amax(1).clamp_min(0)
     poses = poses.moved(-envelope(excess, max(round(4 * fps / FPS), 1))[:, None] * UP)
-    poses = _reach(_lift_flesh(poses, rest_joints), targets, rest_joints)
+    poses = reach_with_legs(lift_flesh(poses, rest_joints), targets, rest_joints)
     return poses.moved((motion.root_positions[0] - poses.root_positions[0]) * (1 - UP)).to_motion()

@@ -98,9 +98,9 @@ def lock_feet(poses: Poses, contacts: Tensor, rest_joints: Tensor, own_seat: boo
         shifts[:, side, 2] = _fit_height(moved, planted[:, side])
     targets = poses.positions(rest_joints)[:, ANKLES] + shifts
     poses = _lower_to_reach(poses if own_seat else _seat(poses, planted, rest_joints), targets, planted, rest_joints)
-    poses = _reach(_lift_flesh(poses, rest_joints), targets, rest_joints)
+    poses = reach_with_legs(lift_flesh(poses, rest_joints), targets, rest_joints)
     # Bending the legs can have put a knee under the floor.
-    return bend_toes(_bend_wrists(_lift_flesh(poses, rest_joints), rest_joints), rest_joints)
+    return bend_toes(_bend_wrists(lift_flesh(poses, rest_joints), rest_joints), rest_joints)
 
 
 def _flatten_feet(poses: Poses, contacts: Tensor) -> Poses:
@@ -165,12 +165,12 @@ def _lower_to_reach(poses: Poses, targets: Tensor, planted: Tensor, rest_joints:
     return poses.moved(-envelope(excess, 8)[:, None] * UP)
 
 
-def _lift_flesh(poses: Poses, rest_joints: Tensor) -> Poses:
+def lift_flesh(poses: Poses, rest_joints: Tensor) -> Poses:
     depths = torch.tensor(list(_FLESH.values())) - poses.positions(rest_joints)[:, list(_FLESH), 2]
     return poses.moved(envelope(depths.amax(1).clamp_min(0), 6)[:, None] * UP)
 
 
-def _reach(poses: Poses, targets: Tensor, rest_joints: Tensor) -> Poses:  # targets: [T, 2, 3]
+def reach_with_legs(poses: Poses, targets: Tensor, rest_joints: Tensor) -> Poses:  # targets: [T, 2, 3]
     """Two-bone inverse kinematics for both legs. The feet keep their rotation."""
     positions = poses.positions(rest_joints)
     hips, knees, ankles = positions[:, THIGHS], positions[:, KNEES], positions[:, ANKLES]

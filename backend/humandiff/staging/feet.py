@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from humandiff.rigged.footlock import _reach
+from humandiff.rigged.footlock import reach_with_legs
 from humandiff.rigged.poses import ANKLES, THIGHS, TOES, UP, Poses, envelope, leg_length, rotate
 from humandiff.skinning import Skinning
 
@@ -24,7 +24,7 @@ def place_feet(
     sinking = (spans[..., 2] - highest).amax(1).clamp(0, _DEEPEST_SINKING * leg)
     poses = poses.moved(-envelope(sinking, _SINKING_FRAMES)[:, None] * UP)
     # Each pass stops short of straightening a knee.
-    return _reach(_reach(poses, ankles, rest_joints), ankles, rest_joints)
+    return reach_with_legs(reach_with_legs(poses, ankles, rest_joints), ankles, rest_joints)
 
 
 def in_footsteps(original: Skinning, rest_joints: Tensor) -> Poses:

@@ -6,7 +6,7 @@ from itertools import count
 import torch
 
 from humandiff.clip import Clip
-from humandiff.rigged.brief import Brief
+from humandiff.directing.brief import Brief
 from humandiff.rigged.model import RiggedModel
 from humandiff.rigged.motion_sampling import MotionSampler
 from humandiff.rigged.performance import Performance, keep, perform

@@ -8,10 +8,10 @@ import torch
 
 from humandiff.clauses import split_actions
 from humandiff.clip import Clip
+from humandiff.directing.kept_motion import JointMap, KeptMotion, is_bvh, rigged_clip
 from humandiff.errors import HumanDiffError
 from humandiff.request import LONGEST_SECONDS, SHORTEST_ACTION
 from humandiff.rigged.codec import Codec
-from humandiff.rigged.kept_motion import JointMap, KeptMotion, is_bvh, rigged_clip
 from humandiff.rigged.performance import Shot
 from humandiff.rigged.poses import FPS
 from humandiff.skinning import Motion

@@ -1,0 +1,1 @@
+"""Turning a request into rigged clips."""
