@@ -143,6 +143,10 @@ def test_a_saved_file_is_small_and_renders_without_the_add_on_or_scripts(clips, 
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "one.blend"), compress=True)
     assert (tmp_path / "one.blend").stat().st_size - (tmp_path / "empty.blend").stat().st_size < 5e6
 
+    bpy.ops.humandiff.add_take(prompt="waves", seconds=0.7, loop=True)  # which the picture shows in its second cycle
+    bpy.context.scene.frame_current = 40
+    bpy.ops.humandiff.add_take(prompt="jumps", seconds=0.5, goes_on=True)
+    bpy.context.scene.frame_current = 1
     scenes.make_exact(import_clip(clips / "stored.npz", (0.5, 0.5, 0)))
     scenes.configure("cycles", 96, 96, 1)
     scenes.aim((0, -5, 1), (0, 0, 1))
