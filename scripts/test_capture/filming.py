@@ -36,7 +36,9 @@ class Footage:
 def film(actor: Actor, cameras: int, size: int) -> Footage:
     rng = np.random.default_rng(0)
     ring = [
-        orbit_camera(rng.normal((0, 0, 0.95), 0.03), 3.6, 360 * i / cameras + 7, size, size, (-3, 14)[i % 2], 36)
+        orbit_camera(
+            rng.normal((0, 0, 0.95), 0.03).tolist(), 3.6, 360 * i / cameras + 7, size, size, (-3, 14)[i % 2], 36
+        )
         for i in range(cameras)
     ]
     viewmats, side = np.stack([camera.viewmat.double().numpy() for camera in ring]), OVERSAMPLING * size
@@ -63,7 +65,7 @@ def film(actor: Actor, cameras: int, size: int) -> Footage:
         for frame, camera in np.ndindex(windows.shape[:2]):
             left, top, width, height = windows[frame, camera]
             with Image.open(folder / f"{camera}_{frame}.png") as image:
-                pictures[camera][frame][top : top + height, left : left + width] = image.convert("RGBa")
+                pictures[camera][frame][top : top + height, left : left + width] = np.asarray(image.convert("RGBa"))
     cx, cy = centre / OVERSAMPLING - 0.5
     intrinsics = np.array([[focal / OVERSAMPLING, 0, cx], [0, focal / OVERSAMPLING, cy], [0, 0, 1]])
     return Footage(pictures, viewmats, intrinsics, size, actor)

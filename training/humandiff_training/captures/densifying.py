@@ -1,7 +1,6 @@
 """Densification-constrained fitting (section 3.2, after GaussianCube): the count may reach N, and never passes it."""
 
 import torch
-from torch import Tensor
 
 from humandiff.rotations import quats_to_matrices
 from humandiff_training.captures.avatar import Avatar
@@ -15,7 +14,10 @@ class Densifier:
         self._avatar, self._optimiser = avatar, optimiser
         self._pull, self._rounds = torch.zeros_like(avatar.opacity_logits), 0
 
-    def observe(self, gradients: Tensor) -> None:  # [N, 3], of the centres
+    def observe(self) -> None:
+        """Call after each backward pass."""
+        gradients = self._avatar.means.grad
+        assert gradients is not None
         self._pull += gradients.norm(dim=1)
 
     @torch.no_grad()

@@ -38,7 +38,8 @@ class Track:
         return self.points[:, pair(name)].mean(1)
 
     def across(self) -> np.ndarray:  # [T, 3], towards the person's left
-        return sum(self.points[:, left] - self.points[:, right] for left, right in map(pair, ("hip", "shoulder")))
+        left, right = self.points[:, [pair("hip"), pair("shoulder")]].sum(1).transpose(1, 0, 2)
+        return left - right
 
     def moved(self, transform: np.ndarray) -> "Track":  # [4, 4]
         return Track(self.points @ transform[:3, :3].T + transform[:3, 3], self.confidences)

@@ -60,7 +60,7 @@ def optimise(
         loss = sum(_picture_loss(posed, view) for view in batch) / len(batch) + _cloth_loss(avatar, frame)
         optimiser.zero_grad()
         loss.backward()
-        densifier.observe(avatar.means.grad)
+        densifier.observe()
         optimiser.step()
         with torch.no_grad():
             avatar.colors.clamp_(0, 1)
