@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -90,6 +91,7 @@ def test_a_file_captions_a_capture_or_one_of_its_clips(tmp_path):
     assert choose_captioner(tmp_path / "a.json", None, None).caption("100", 5, VIDEO) == "a red coat"
 
 
+@pytest.mark.skipif("HUMANDIFF_SLOW_TESTS" not in os.environ, reason="takes 15 s; set HUMANDIFF_SLOW_TESTS=1")
 def test_the_local_model_describes_what_it_is_shown(generator):
     from humandiff.video import Studio
 

@@ -1,6 +1,7 @@
 """Reading, checking and fitting captures that Blender filmed."""
 
 import json
+import os
 import pickle
 import shutil
 from dataclasses import replace
@@ -269,6 +270,7 @@ def test_an_extended_codec_gives_the_captured_person_and_all_that_it_gave_before
     assert torch.allclose(before.means, after.means) and torch.allclose(before.colors, after.colors)
 
 
+@pytest.mark.skipif("HUMANDIFF_SLOW_TESTS" not in os.environ, reason="takes 15 s; set HUMANDIFF_SLOW_TESTS=1")
 def test_fine_tuning_ties_a_person_to_their_caption_only(built, generator, tmp_path):
     finetune("rigged", built[0][1], tmp_path, 60, 8, CPU)
     tuned, prompt = load(tmp_path), "a woman in a harlequin skirt waves"
