@@ -102,3 +102,11 @@ def test_a_failed_save_keeps_the_old_file(clip, tmp_path, monkeypatch):
     with pytest.raises(HumanDiffError, match="No space left"):
         clip.save(tmp_path / "clip.npz")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_the_offsets_of_cloth_are_saved(clip, tmp_path):
+    offsets = torch.linspace(-0.1, 0.1, 540).view(3, 60, 3)
+    fitted = Clip(clip.canonical, Skinning(clip.skinning.rig, clip.skinning.motion, offsets))
+    fitted.save(tmp_path / "a.npz")
+    assert torch.allclose(Clip.load(tmp_path / "a.npz").frame(2).means, fitted.frame(2).means, atol=1e-4)
+    assert not torch.allclose(clip.frame(2).means, fitted.frame(2).means, atol=0.01)

@@ -115,3 +115,11 @@ def test_the_bundled_model_is_small_and_carries_its_card():
     folder = Path(humandiff.__file__).parent / "weights" / "rigged"
     assert sum(path.stat().st_size for path in folder.iterdir()) <= 30e6
     assert "mocap.cs.cmu.edu" in (folder / "CREDITS.md").read_text() and (folder / "README.md").exists()
+
+
+@pytest.mark.parametrize("prompt", ["a heavy man lies on the floor", "a woman in boots kneels", "a man does push-ups"])
+def test_a_figure_rests_on_the_floor_and_not_in_it(generator, prompt):
+    clip = generator.generate(prompt, seconds=2)
+    visible = clip.canonical.opacities > 0.5
+    lowest = torch.stack([clip.frame(frame).means[visible, 2].min() for frame in range(0, len(clip), 6)])
+    assert lowest.min() > -0.03 and lowest.median() < 0.02

@@ -71,6 +71,8 @@ class Clip:
                 "rotations": motion.rotations,
                 "root_positions": motion.root_positions,
             }
+            if self.skinning.offsets is not None:
+                tensors["offsets"] = self.skinning.offsets.half()
         clip_file.write(file, header, {name: tensor.numpy(force=True) for name, tensor in tensors.items()})
 
     @classmethod
@@ -83,7 +85,7 @@ class Clip:
             deformation = StoredFrames(t["frame_means"], t["frame_quats"], t["frame_scales"])
         elif tuple(header["joint_names"]) == skeleton.JOINT_NAMES:
             rig = Rig(t["rest_joints"], t["skin_joints"].long(), t["skin_weights"])
-            deformation = Skinning(rig, Motion(t["rotations"], t["root_positions"]))
+            deformation = Skinning(rig, Motion(t["rotations"], t["root_positions"]), t.get("offsets"))
         else:
             raise HumanDiffError(f"{path} has an unknown skeleton. Restore it from a copy, or generate it again.")
         fields = {name: header[name] for name in ("fps", "prompt", "seeds", "model")}

@@ -29,6 +29,7 @@ _SHAPES: dict[str, _Shapes] = {
         "skin_weights": ("N", 4),
         "rotations": ("T", "J", 4),
         "root_positions": ("T", 3),
+        "offsets": ("T", "N", 3),  # may be absent
     },
     "frames": {**_CANONICAL, "frame_means": ("T", "N", 3), "frame_quats": ("T", "N", 4), "frame_scales": ("T", "N", 3)},
 }
@@ -58,7 +59,8 @@ def read(path: str | Path) -> tuple[Header, Arrays]:
                 raise ValueError("it holds something else")
             if header["version"] > VERSION:
                 raise HumanDiffError(f"{path} is a clip of version {header['version']}. Upgrade humandiff to open it.")
-            arrays = {name: archive[name] for name in _SHAPES[header["deformation"]]}
+            names = [name for name in _SHAPES[header["deformation"]] if name != "offsets" or name in archive]
+            arrays = {name: archive[name] for name in names}
         _check(header, arrays)
     except OSError as error:
         raise HumanDiffError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
@@ -80,8 +82,8 @@ def _check(header: Header, arrays: Arrays) -> None:
     sizes: dict[str | int, int] = {3: 3, 4: 4}
     if skinned := header["deformation"] == "skinning":
         sizes["J"] = len(header["joint_names"])
-    for name, letters in _SHAPES[header["deformation"]].items():
-        array = arrays[name]
+    for name, array in arrays.items():
+        letters = _SHAPES[header["deformation"]][name]
         if array.ndim != len(letters) or array.size == 0:
             raise ValueError(f"{name} has the wrong shape")
         if any(sizes.setdefault(letter, size) != size for letter, size in zip(letters, array.shape, strict=True)):

@@ -1,14 +1,15 @@
-"""Keep arms out of the torso, which may be much wider than that of the actor who was captured."""
+"""Keep arms out of the torso and the body out of the floor. A figure may be much wider than the captured actor."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 
 from humandiff.gaussians import Gaussians
-from humandiff.rigged.poses import Poses, both_sides, rotate, smooth
+from humandiff.rigged.footlock import reach_with_legs
+from humandiff.rigged.poses import ANKLES, TOES, UP, Poses, both_sides, envelope, rotate, smooth
 from humandiff.rotations import rotvecs_to_matrices
 from humandiff.skeleton import JOINT
 from humandiff.skinning import Rig
@@ -18,6 +19,10 @@ _ARMS = both_sides("Arm")
 _PROBES = [[JOINT[side + name] for name in ("ForeArm", "Hand", "HandIndex1")] for side in ("Left", "Right")]
 _SLICES = (("Hips", -0.04, 0.22), ("LowerBack", 0.05, 0.16), ("Spine", 0.03, 0.16), ("Spine1", -0.02, 0.15))
 _SLICE_DEPTH, _ARM_FLESH = 0.03, 0.03  # metres
+_ABOVE_FEET = [joint for joint in JOINT.values() if joint not in (*ANKLES, *TOES)]
+_NEAR_FLOOR, _GIVE = 0.16, 0.008  # metres: a joint's height, and how far flesh and cloth flatten
+_HIGHEST_LIFT = 0.07  # metres; what hangs lower than this is a skirt, which cannot hold the body up
+_THINNING = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +49,26 @@ def torso_volumes(gaussians: Gaussians, rig: Rig) -> list[Volume]:
     return volumes
 
 
-def clear_own_arms(poses: Poses, gaussians: Gaussians, rig: Rig) -> Poses:
-    return clear_arms(poses, rig.rest_joints, torso_volumes(gaussians, rig))
+def clear_figure(poses: Poses, gaussians: Gaussians, rig: Rig) -> Poses:
+    return _clear_floor(clear_arms(poses, rig.rest_joints, torso_volumes(gaussians, rig)), gaussians, rig)
+
+
+def _clear_floor(poses: Poses, gaussians: Gaussians, rig: Rig) -> Poses:
+    """Raise a figure that kneels or lies until its own surface rests on the floor. Its feet stay where they are."""
+    positions = poses.positions(rig.rest_joints)
+    is_low = positions[:, _ABOVE_FEET, 2].amin(1) < _NEAR_FLOOR
+    if not is_low.any():
+        return poses
+    weights = rig.dense_weights()
+    outline = ((gaussians.opacities > 0.3) & (weights[:, _ABOVE_FEET].sum(1) > 0.9)).nonzero()[::_THINNING, 0]
+    points, weights = pad(gaussians.means[outline], (0, 1), value=1), weights[outline]
+    ups = poses.rotations[is_low, :, 2]  # [T, J, 3]: skinning for heights alone is one product
+    rows = torch.cat([ups, positions[is_low, :, 2:] - (ups * rig.rest_joints).sum(-1, keepdim=True)], dim=-1)
+    columns = (weights[:, :, None] * points[:, None]).flatten(1).T
+    depths = torch.zeros(len(positions))
+    depths[is_low] = torch.cat([-(block @ columns).amin(1) for block in rows.flatten(1).split(1024)])
+    lifts = envelope((depths - _GIVE).clamp(0, _HIGHEST_LIFT), 6)
+    return reach_with_legs(poses.moved(lifts[:, None] * UP), positions[:, ANKLES], rig.rest_joints)
 
 
 def clear_arms(poses: Poses, rest_joints: Tensor, volumes: Sequence[Volume]) -> Poses:

@@ -18,7 +18,7 @@ from humandiff.skeleton import JOINT, JOINT_NAMES
 CHANNELS = {"means": 3, "spreads": 6, "opacities": 1, "albedo": 3, "dyes": len(DYES), "weights": len(JOINT_NAMES)}
 CHANNEL_COUNT = sum(CHANNELS.values())
 # Values this near their limits are the codec's ripple, and would show as haze.
-_OPACITY_RIPPLE, _DYE_RIPPLE, _WEIGHT_RIPPLE = 0.25, 0.04, 0.01
+OPACITY_RIPPLE, _DYE_RIPPLE, _WEIGHT_RIPPLE = 0.25, 0.04, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ class Codec:
         return Figure(
             means=size * (means - weights @ self.mean_joints) + weights @ joints,
             spreads=size * spreads,
-            opacities=_snap(opacities[:, 0], _OPACITY_RIPPLE),
+            opacities=_snap(opacities[:, 0], OPACITY_RIPPLE),
             albedo=albedo.clamp_min(0),
             dyes=dyes,
             weights=weights,

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from humandiff.rigged import loops
-from humandiff.rigged.clearance import clear_own_arms
+from humandiff.rigged.clearance import clear_figure
 from humandiff.rigged.look import Person
 from humandiff.rigged.motion_sampling import JOIN_FRAMES, MotionSampler
 from humandiff.rigged.placing import features_to_poses, going_on_from, poses_to_features, without_travel
@@ -84,7 +84,7 @@ def keep(sampler: MotionSampler, motion: Motion, person: Person, generator: torc
 
 
 def _finish(poses: Poses, fps: float, person: Person, shot: Shot) -> Motion:
-    poses = clear_own_arms(poses, *person)
+    poses = clear_figure(poses, *person)
     motion = poses.to_motion() if shot.start is None else going_on_from(poses, shot.start)
     return resample(without_travel(motion, fps) if shot.in_place else motion, fps / shot.fps, shot.frames)
 

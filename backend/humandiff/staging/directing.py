@@ -9,7 +9,7 @@ import torch
 from humandiff.clip import Clip
 from humandiff.errors import HumanDiffError
 from humandiff.request import LONGEST_SECONDS
-from humandiff.rigged.clearance import clear_own_arms
+from humandiff.rigged.clearance import clear_figure
 from humandiff.rigged.placing import at_origin
 from humandiff.rigged.poses import Poses
 from humandiff.skinning import Skinning
@@ -65,7 +65,7 @@ def in_crowd(loop: Clip, circuit: np.ndarray, frames: int) -> Clip:  # circuit: 
 def retraced(performance: Clip, person: Clip) -> Clip:
     rig = person.skinning.rig
     poses = in_footsteps(performance.skinning, rig.rest_joints)
-    poses = clear_own_arms(poses, person.canonical, rig)
+    poses = clear_figure(poses, person.canonical, rig)
     return _with(replace(person, fps=performance.fps), poses)
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from humandiff.figure import GAUSSIANS, Figure
 from humandiff.rigged.code_denoiser import CodeDenoiser
-from humandiff.rigged.codec import _OPACITY_RIPPLE, CHANNEL_COUNT, Codec
+from humandiff.rigged.codec import CHANNEL_COUNT, OPACITY_RIPPLE, Codec
 from humandiff.rigged.look import look_parts
 from humandiff_training.rigged.codec_fitting import flatten, quantise
 from humandiff_training.transport import assign
@@ -49,7 +49,7 @@ def extend(codec: Codec, people: Sequence[Figure], likenesses: Tensor) -> Extens
             start.index_add_(0, block.columns, block.decode(look))
         # Matched to the likeness's slots, the difference is small, and so is the harm of a number that is not quite 0.
         order = torch.from_numpy(assign(person.means.numpy(), likeness.means.numpy()))
-        opacities = _OPACITY_RIPPLE + (1 - 2 * _OPACITY_RIPPLE) * person.opacities  # as decoding undoes
+        opacities = OPACITY_RIPPLE + (1 - 2 * OPACITY_RIPPLE) * person.opacities  # as decoding undoes
         channels = person.means, person.spreads, opacities, person.albedo, person.dyes, person.weights
         means, spreads, opacities, albedo, dyes, weights = (channel[order] for channel in channels)
         target = Figure(means, spreads, opacities, albedo, dyes, weights, likeness.rest_joints)
