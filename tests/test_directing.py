@@ -5,7 +5,7 @@ import torch
 
 import humandiff
 from humandiff.rigged.clearance import clear_arms, torso_volumes
-from humandiff.rigged.poses import both_sides
+from humandiff.rigged.poses import UP, both_sides, swing
 from humandiff.skeleton import JOINT
 from humandiff.skinning import Motion
 from humandiff_training.evaluation.motion_measures import measure
@@ -96,6 +96,10 @@ def test_hanging_arms_are_swung_out_of_a_wide_body(generator):
     heavy = generator.generate("a very heavy man in a t-shirt", seconds=0.1)
     rig = heavy.skinning.rig
     poses = standing_poses(rig.rest_joints, 3)
+    for arm, outwards in zip(both_sides("Arm"), (1, -1), strict=True):  # straight down, as a slim actor holds them
+        poses.rotations[:, arm : arm + 3] = (
+            swing(torch.tensor([0.18 * outwards, 0, -1]), -UP) @ poses.rotations[:, arm : arm + 3]
+        )
     volumes = torso_volumes(heavy.canonical, rig)
     hips = volumes[0]
 

@@ -64,8 +64,8 @@ def test_walking_never_pauses(generator):
 
 
 def test_another_frame_rate_shows_the_same_motion(generator):
-    fast, plain = (generator.generate("a man runs", seconds=1, fps=fps).joint_positions for fps in (60, 30))
-    torch.testing.assert_close(fast[::2], plain, atol=2e-3, rtol=0)
+    fast, plain = (generator.generate("a man runs", 0, *timing).joint_positions for timing in ((59 / 60, 60), (1, 30)))
+    torch.testing.assert_close(fast[::2], plain, atol=1e-4, rtol=0)
 
 
 def test_a_sitter_stays_at_chair_height_whatever_their_size(generator):

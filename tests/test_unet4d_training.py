@@ -17,6 +17,7 @@ from humandiff import HumanDiffError
 from humandiff.formats.ply import export_ply
 from humandiff.unet4d.cube import MEANS, QUATS
 from humandiff.video import render_clip
+from humandiff_training.captioning import draw_examples
 from humandiff_training.config import PRESETS, read_config
 from humandiff_training.dataset import Dataset
 from humandiff_training.evaluation.prompts import read_prompts
@@ -58,7 +59,7 @@ def data(tiny_dataset, tmp_path_factory):
 @pytest.fixture(scope="module")
 def run(data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("unet4d")
-    config = read_config(settings_file(folder, "spatial_training.steps = 50\ntemporal_training.steps = 130"))
+    config = read_config(settings_file(folder, "spatial_training.steps = 50\ntemporal_training.steps = 220"))
     assert not train_unet4d(config, data, folder / "run", CPU, deadline=0)
     assert train_unet4d(config, data, folder / "run", CPU)
     return folder / "run"
@@ -148,7 +149,10 @@ def test_posing_on_the_device_gives_what_structuring_would(data, trained):
     dataset, settings = Dataset(data), PRESETS["unet4d-small"].structure
     pairs = PosedPairs.from_dataset(dataset, "train", 2, 2, settings, trained.encoder)
     cubes, metres = pairs.clips(torch.arange(2))
-    expected, unit = structure_clip(dataset.clip(dataset.indices("train")[1]), settings)
+    pool = Dataset(data)
+    pool.entries = pool.entries[: pool.indices("train")[1] + 1]
+    index, dataset.entries[index] = draw_examples(pool, "train", 2, seed=0)[1]
+    expected, unit = structure_clip(dataset.clip(index), settings)
     errors = (cubes[1] - expected).abs().mean((0, 1))
     assert errors[MEANS].max() < 0.006 and errors[QUATS].max() < 0.03 and errors[QUATS.stop :].max() < 0.002
     assert metres[1] == pytest.approx(unit, rel=0.02)

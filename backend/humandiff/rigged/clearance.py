@@ -9,7 +9,7 @@ from torch.nn.functional import normalize, pad
 
 from humandiff.gaussians import Gaussians
 from humandiff.rigged.footlock import reach_with_legs
-from humandiff.rigged.poses import ANKLES, TOES, UP, Poses, both_sides, envelope, rotate, smooth
+from humandiff.rigged.poses import ANKLES, KNEES, TOES, UP, Poses, both_sides, envelope, rotate, smooth
 from humandiff.rotations import rotvecs_to_matrices
 from humandiff.skeleton import JOINT
 from humandiff.skinning import Rig
@@ -22,6 +22,7 @@ _SLICE_DEPTH, _ARM_FLESH = 0.03, 0.03  # metres
 _ABOVE_FEET = [joint for joint in JOINT.values() if joint not in (*ANKLES, *TOES)]
 _NEAR_FLOOR, _GIVE = 0.16, 0.008  # metres: a joint's height, and how far flesh and cloth flatten
 _HIGHEST_LIFT = 0.07  # metres; what hangs lower than this is a skirt, which cannot hold the body up
+_CALF = 0.6  # of the knee's height
 _THINNING = 3
 
 
@@ -54,21 +55,24 @@ def clear_figure(poses: Poses, gaussians: Gaussians, rig: Rig) -> Poses:
 
 
 def _clear_floor(poses: Poses, gaussians: Gaussians, rig: Rig) -> Poses:
-    """Raise a figure that kneels or lies until its own surface rests on the floor. Its feet stay where they are."""
+    """Raise a figure that kneels or lies until its own surface rests on the floor. Each foot rises only as it needs."""
     positions = poses.positions(rig.rest_joints)
     is_low = positions[:, _ABOVE_FEET, 2].amin(1) < _NEAR_FLOOR
     if not is_low.any():
         return poses
-    weights = rig.dense_weights()
-    outline = ((gaussians.opacities > 0.3) & (weights[:, _ABOVE_FEET].sum(1) > 0.9)).nonzero()[::_THINNING, 0]
-    points, weights = pad(gaussians.means[outline], (0, 1), value=1), weights[outline]
+    outline = (gaussians.opacities > 0.3).nonzero()[::_THINNING, 0]
+    points, weights = pad(gaussians.means[outline], (0, 1), value=1), rig.dense_weights()[outline]
     ups = poses.rotations[is_low, :, 2]  # [T, J, 3]: skinning for heights alone is one product
     rows = torch.cat([ups, positions[is_low, :, 2:] - (ups * rig.rest_joints).sum(-1, keepdim=True)], dim=-1)
     columns = (weights[:, :, None] * points[:, None]).flatten(1).T
-    depths = torch.zeros(len(positions))
-    depths[is_low] = torch.cat([-(block @ columns).amin(1) for block in rows.flatten(1).split(1024)])
-    lifts = envelope((depths - _GIVE).clamp(0, _HIGHEST_LIFT), 6)
-    return reach_with_legs(poses.moved(lifts[:, None] * UP), positions[:, ANKLES], rig.rest_joints)
+    below_calf, on_left = points[:, 2] < _CALF * rig.rest_joints[KNEES, 2].mean(), points[:, 0] > 0
+    depths = torch.zeros(len(positions), 3)  # of the body, the left foot and the right
+    for part, members in enumerate((~below_calf, below_calf & on_left, below_calf & ~on_left)):
+        if members.any():
+            own = columns[:, members]
+            depths[is_low, part] = torch.cat([-(block @ own).amin(1) for block in rows.flatten(1).split(1024)])
+    lifts = envelope((depths - _GIVE).clamp(0, _HIGHEST_LIFT), 6)[..., None] * UP
+    return reach_with_legs(poses.moved(lifts[:, 0]), positions[:, ANKLES] + lifts[:, 1:], rig.rest_joints)
 
 
 def clear_arms(poses: Poses, rest_joints: Tensor, volumes: Sequence[Volume]) -> Poses:
