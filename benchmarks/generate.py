@@ -12,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 PROMPTS = (
     "a tall man in a grey cardigan and brown trousers stretches",
@@ -58,7 +59,7 @@ def time_python(model: str | None, device: str) -> None:
     generator = humandiff.load(model, device)
     generator.generate("a man")
     kept = generator.generate("a woman dances")
-    cases = {f"{seconds} s": {"seconds": seconds} for seconds in (1, 4, 10, 60, 600)}
+    cases: dict[str, dict[str, Any]] = {f"{seconds} s": {"seconds": seconds} for seconds in (1, 4, 10, 60, 600)}
     cases |= {"a loop": {"loop": True}, "a kept look": {"look": kept}, "a kept motion": {"motion": kept}}
     cases |= {f"a crowd of {count}": {"count": count} for count in (20, 200)}
     for label, options in cases.items():

@@ -76,7 +76,7 @@ def _encode(captions: Sequence[str], encoder: TextEncoder) -> dict[str, Tensor]:
     pieces_of = encoder.pieces(captions)
     pieces, device = [piece for each in pieces_of for piece in each], encoder.device
     by_length = sorted(range(len(pieces)), key=lambda index: len(pieces[index]))
-    size, tokens = 1024 if device.type == "cuda" else 32, {}
+    size, tokens = 1024 if device.type == "cuda" else 32, dict[int, Tensor]()
     for batch in (by_length[first : first + size] for first in range(0, len(pieces), size)):
         with torch.autocast(device.type, torch.float16, enabled=device.type == "cuda"):
             features = encoder.encode_ids([pieces[index] for index in batch]).tokens.half()
