@@ -5,16 +5,14 @@ import math
 import torch
 from torch import Tensor
 
-from humandiff.rigged.footlock import detect_contacts, ground, lock_feet, sole_points
+from humandiff.rigged.footlock import detect_contacts, ground, lock_firmly, sole_points
 from humandiff.rigged.motion_features import headings
-from humandiff.rigged.poses import ANKLES, FPS, TOES, UP, Poses, rotate, smooth, swing, yaw_matrices
+from humandiff.rigged.poses import ANKLES, FPS, UP, Poses, rotate, smooth, swing, yaw_matrices
 from humandiff.rigged.resampling import resample
 from humandiff.skinning import Motion
 
 _FEWEST_FRAMES = 8  # that the foot lock can work on
 _FLESH = 0.04  # metres under a joint that lies on the floor
-_LOW_TOE, _DRAGGING = 0.026, 0.5  # metres over its rest height, and metres a second
-_ROUNDS = 3
 _PROOF_OF_TILT = 15  # frames; a user's feet are not turned for the whole clip on the strength of one step
 
 
@@ -65,23 +63,8 @@ def _lock(poses: Poses, rest_joints: Tensor) -> Poses:
     # A walk on the spot is locked as the walk that it stands for, or its sliding feet would be lifted off the floor.
     travel = _missing_travel(poses, rest_joints)
     moving = stand(poses if travel is None else poses.moved(travel), rest_joints, _PROOF_OF_TILT)
-    locked = _lock_firmly(moving, rest_joints)
+    locked = lock_firmly(moving, detect_contacts(sole_points(moving, rest_joints)), rest_joints, own_seat=True)
     return locked if travel is None else locked.moved((poses.root_positions - locked.root_positions) * (1 - UP))
-
-
-def _lock_firmly(poses: Poses, rest_joints: Tensor) -> Poses:
-    """A toe that still drags once the feet are locked is held too, and they are locked afresh."""
-    contacts = detect_contacts(sole_points(poses, rest_joints))
-    for _ in range(_ROUNDS):
-        locked = lock_feet(poses, contacts, rest_joints, own_seat=True)
-        toes = locked.positions(rest_joints)[:, TOES]
-        low = toes[..., 2] < rest_joints[TOES, 2] + _LOW_TOE
-        dragging = low[1:] & low[:-1] & (toes[..., :2].diff(dim=0).norm(dim=-1) * FPS > _DRAGGING)
-        if not dragging.any():
-            break
-        contacts[1:, :, 1] |= dragging
-        contacts[:-1, :, 1] |= dragging
-    return locked
 
 
 def _missing_travel(poses: Poses, rest_joints: Tensor) -> Tensor | None:  # [T, 3], metres

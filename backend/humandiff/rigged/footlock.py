@@ -34,6 +34,8 @@ _HEEL_BEHIND_ANKLE = 0.04  # metres
 _TOE_LENGTH = 0.07  # metres
 _HAND_LENGTH = 0.17  # metres
 _SWING_CLEARANCE = 0.03  # metres under a moving toe; any less reads as sliding
+_LOW_TOE, _DRAGGING = 0.026, 0.5  # metres over its rest height, and metres a second
+_ROUNDS = 3
 _HOLD = 4000.0  # how much a planted foot's slip outweighs leaving the foot where it was
 _PRESS = 60.0  # how much a wrong height does
 _STIFFNESS = 15.0  # how much a bend in a correction's curve does
@@ -101,6 +103,21 @@ def lock_feet(poses: Poses, contacts: Tensor, rest_joints: Tensor, own_seat: boo
     poses = reach_with_legs(lift_flesh(poses, rest_joints), targets, rest_joints)
     # Bending the legs can have put a knee under the floor.
     return bend_toes(_bend_wrists(lift_flesh(poses, rest_joints), rest_joints), rest_joints)
+
+
+def lock_firmly(poses: Poses, contacts: Tensor, rest_joints: Tensor, own_seat: bool = False) -> Poses:
+    """A toe that still drags once the feet are locked is held too, and they are locked afresh."""
+    contacts = contacts.clone()
+    for _ in range(_ROUNDS):
+        locked = lock_feet(poses, contacts, rest_joints, own_seat)
+        toes = locked.positions(rest_joints)[:, TOES]
+        low = toes[..., 2] < rest_joints[TOES, 2] + _LOW_TOE
+        dragging = low[1:] & low[:-1] & (toes[..., :2].diff(dim=0).norm(dim=-1) * FPS > _DRAGGING)
+        if not dragging.any():
+            break
+        contacts[1:, :, 1] |= dragging
+        contacts[:-1, :, 1] |= dragging
+    return locked
 
 
 def _flatten_feet(poses: Poses, contacts: Tensor) -> Poses:
