@@ -16,7 +16,7 @@ EXAMPLES = (
     "a woman with a blonde ponytail in a green top and black shorts runs",
     "an old man with grey hair in a black suit walks, then waves",
     "a young man in a white shirt and brown trousers jumps",
-    "a woman in a yellow sweater and a grey skirt stands and looks around",
+    "a woman in a yellow sweater and a grey skirt stands and talks",
 )
 AUTO_HELP = "Four seconds for each action, or the whole of a motion file"
 SECONDS: dict[str, Any] = {
