@@ -5,13 +5,12 @@ import re
 from string import Template
 
 from humandiff_training.looks.grammar import pick, read_rules
-from humandiff_training.looks.look import SPLITS, Look
+from humandiff_training.looks.look import Look
 from humandiff_training.looks.phrases import Phrases, describe, tidy
 from humandiff_training.looks.typing_styles import as_typed
 from humandiff_training.motions.wording import Phrase
 
 _RULES = read_rules("looks", "sentences.toml")
-PATTERNS = {split: tuple(_RULES[split]) for split in SPLITS}
 _DETAIL_LEVELS = (0.0, 0.0, 0.15, 0.15, 0.35, 0.35, 0.6, 0.6, 0.6, 0.85, 0.85, 0.85, 1.0)
 _PARAGRAPH_SHARE = 0.13  # of captions that say much about the person
 _ACTION_ALONE_SHARE = 0.5  # of captions that say nothing else
