@@ -78,7 +78,24 @@ def ground(poses: Poses, contacts: Tensor, rest_joints: Tensor) -> Poses:
 
 
 def lock_feet(poses: Poses, contacts: Tensor, rest_joints: Tensor, own_seat: bool = False) -> Poses:
-    """A sitter is put at `SEAT_HEIGHT`, unless they have their `own_seat`."""
+    """A toe that still drags once the feet are locked is held too, and they are locked afresh.
+
+    A sitter is put at `SEAT_HEIGHT`, unless they have their `own_seat`.
+    """
+    contacts = contacts.clone()
+    for _ in range(_ROUNDS):
+        locked = _lock_once(poses, contacts, rest_joints, own_seat)
+        toes = locked.positions(rest_joints)[:, TOES]
+        low = toes[..., 2] < rest_joints[TOES, 2] + _LOW_TOE
+        dragging = low[1:] & low[:-1] & (toes[..., :2].diff(dim=0).norm(dim=-1) * FPS > _DRAGGING)
+        if not dragging.any():
+            break
+        contacts[1:, :, 1] |= dragging
+        contacts[:-1, :, 1] |= dragging
+    return locked
+
+
+def _lock_once(poses: Poses, contacts: Tensor, rest_joints: Tensor, own_seat: bool) -> Poses:
     poses = ground(_flatten_feet(poses, contacts), contacts, rest_joints)
     points = sole_points(poses, rest_joints)
     planted = contacts.any(-1)  # [T, 2]
@@ -105,19 +122,7 @@ def lock_feet(poses: Poses, contacts: Tensor, rest_joints: Tensor, own_seat: boo
     return bend_toes(_bend_wrists(lift_flesh(poses, rest_joints), rest_joints), rest_joints)
 
 
-def lock_firmly(poses: Poses, contacts: Tensor, rest_joints: Tensor, own_seat: bool = False) -> Poses:
-    """A toe that still drags once the feet are locked is held too, and they are locked afresh."""
-    contacts = contacts.clone()
-    for _ in range(_ROUNDS):
-        locked = lock_feet(poses, contacts, rest_joints, own_seat)
-        toes = locked.positions(rest_joints)[:, TOES]
-        low = toes[..., 2] < rest_joints[TOES, 2] + _LOW_TOE
-        dragging = low[1:] & low[:-1] & (toes[..., :2].diff(dim=0).norm(dim=-1) * FPS > _DRAGGING)
-        if not dragging.any():
-            break
-        contacts[1:, :, 1] |= dragging
-        contacts[:-1, :, 1] |= dragging
-    return locked
+lock_firmly = lock_feet
 
 
 def _flatten_feet(poses: Poses, contacts: Tensor) -> Poses:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from humandiff.rigged.clearance import clear_figure
-from humandiff.rigged.footlock import lock_firmly
+from humandiff.rigged.footlock import lock_feet
 from humandiff.rigged.look import Person
 from humandiff.rigged.motion_features import CONTACTS, YAW_RATE, decode, states
 from humandiff.rigged.motion_sampling import MotionSampler, ease
@@ -62,7 +62,7 @@ def stage_cycle(cycle: Tensor, person: Person, in_place: bool) -> Poses:  # [T, 
     one = slice(_RUN_UP, _RUN_UP + len(cycle) + 1)
     cycle = without_spin(cycle[rows], rest_joints)[one][:-1]
     cycle[:, YAW_RATE] -= _unwanted_turn(cycle[:, YAW_RATE].sum(), in_place) / len(cycle)
-    poses = clear_figure(lock_firmly(*decode(cycle[rows], rest_joints), rest_joints), *person)[one]
+    poses = clear_figure(lock_feet(*decode(cycle[rows], rest_joints), rest_joints), *person)[one]
     return at_origin(turned(poses, -cycle[rows[:_RUN_UP], YAW_RATE].sum()))
 
 
