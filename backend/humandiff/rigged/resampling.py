@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from scipy.interpolate import CubicSpline
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -16,6 +15,8 @@ def resample(motion: Motion, stride: float, count: int, cyclic: bool = False) ->
     """
     if stride == 1:
         return Motion(motion.rotations[:count], motion.root_positions[:count])
+    from scipy.interpolate import CubicSpline  # slow to import, and most clips keep their rate
+
     times = np.minimum(np.arange(count) * stride, len(motion) - 1)
 
     def at_times(values: Tensor) -> Tensor:
