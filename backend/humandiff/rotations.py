@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+_JACOBI_SWEEPS = 4  # enough for float32
+
 
 def quats_to_matrices(quats: Tensor) -> Tensor:  # [..., 4] -> [..., 3, 3]
     w, x, y, z = normalize(quats, dim=-1).unbind(-1)
@@ -47,6 +49,26 @@ def matrices_from_axes(x_axes: Tensor, y_axes: Tensor) -> Tensor:  # [..., 3] tw
     x = normalize(x_axes, dim=-1)
     z = normalize(torch.linalg.cross(x, y_axes), dim=-1)
     return torch.stack([x, torch.linalg.cross(z, x), z], dim=-1)
+
+
+def principal_axes(matrices: Tensor) -> tuple[Tensor, Tensor]:  # symmetric [N, 3, 3] -> [N, 3], and quats [N, 4]
+    """Each matrix's eigenvalues, largest first, and the rotation whose X, Y and Z are their eigenvectors.
+
+    Jacobi's method, on all of the matrices at once. `torch.linalg.eigh` takes them one by one, and is far slower.
+    """
+    (xx, xy, xz), (_, yy, yz), (_, _, zz) = matrices.permute(1, 2, 0).contiguous()
+    x, y, z = torch.eye(3).to(matrices)[..., None].expand(3, 3, len(matrices))
+    for _ in range(3 * _JACOBI_SWEEPS):
+        # Turn about Z until xy is zero. Then pass the axes' names round, so that the next turn is about another.
+        angles = (2 * xy / (xx - yy)).nan_to_num().atan() / 2
+        cos, sin = angles.cos(), angles.sin()
+        moved = xy * sin / cos
+        x, y, z = cos * y - sin * x, z, cos * x + sin * y
+        xx, yy, zz = yy - moved, zz, xx + moved
+        xy, yz, xz = cos * yz - sin * xz, cos * xz + sin * yz, torch.zeros_like(xy)
+    values, order = torch.stack([xx, yy, zz], dim=-1).sort(descending=True)
+    x, y = torch.stack([x, y, z]).gather(0, order.T[:2, None].expand(2, 3, -1))
+    return values, quats_from_axes(x, y, torch.linalg.cross(x, y, dim=0)).T.contiguous()
 
 
 def make_continuous(quats: Tensor) -> Tensor:  # [T, ..., 4]

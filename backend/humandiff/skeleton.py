@@ -45,11 +45,11 @@ PARENTS = tuple(-1 if parent is None else JOINT[parent] for parent in _PARENT_NA
 
 
 def _chains() -> Tensor:
-    """[J, J]: 1 where the column's joint lies on the way from the root to the row's joint, the root excepted."""
-    chains = torch.zeros(len(PARENTS), len(PARENTS))
+    """[J, J, J]: 1 at (joint, parent, child) for each bone on the way from the root to the joint."""
+    chains = torch.zeros((len(PARENTS),) * 3)
     for joint, parent in enumerate(PARENTS[1:], start=1):
         chains[joint] = chains[parent]
-        chains[joint, joint] = 1
+        chains[joint, parent, joint] = 1
     return chains
 
 
@@ -75,5 +75,5 @@ def joint_positions(
     root_positions: Tensor,  # [..., 3], metres
 ) -> Tensor:  # [..., J, 3]
     bones = rest_joints - rest_joints[_PARENT_OR_ROOT]
-    posed_bones = torch.einsum("...jab,jb->...ja", rotations[..., _PARENT_OR_ROOT, :, :], bones)
-    return root_positions[..., None, :] + _CHAINS.to(posed_bones) @ posed_bones
+    levers = (_CHAINS.to(bones) @ bones).flatten(1)  # [J, J·3]: the bone by which each joint's rotation moves another
+    return root_positions[..., None, :] + (rotations.transpose(-3, -2).flatten(-2) @ levers.T).mT.contiguous()
