@@ -146,3 +146,14 @@ def test_an_unwritable_install_compiles_into_the_users_cache_if_there_is_one(tmp
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / user_cache), "NUMBA_CACHE_DIR": ""}
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
     assert any(tmp_path.rglob("*sum_entries*.nbc")) == (user_cache == "cache")
+
+
+def test_a_terminal_is_told_of_compiling_and_a_cached_kernel_is_not_compiled_again(tmp_path):
+    script = (
+        "import numpy as np; from humandiff.rendering import blending, kernels\n"
+        "for fresh in (kernels.kernel(blending.sum_entries.py_func) for _ in range(2)):\n"
+        "    fresh(np.zeros(3, int), np.ones((3, 1)), np.zeros((1, 1)))"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "TTY_COMPATIBLE": "1"}
+    result = subprocess.run([sys.executable, "-c", script], env=environment, check=True, capture_output=True, text=True)
+    assert result.stderr == "humandiff: Compiling the rasteriser for its first use: sum entries\n"

@@ -5,6 +5,7 @@ torch's, or abort in forked workers, or abort when two threads render at once, d
 """
 
 import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -12,17 +13,38 @@ from typing import Any
 
 import numba
 import torch
+from numba.core import event
 
 _jit = partial(numba.njit, nogil=True, error_model="numpy", fastmath={"contract"})
 helper = _jit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)  # only called by kernels
+_kernels: set[Callable[..., Any]] = set()
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use. numba keeps the result beside the source, or else in the user's cache folder."""
+    _kernels.add(function)
     try:
         return _jit(cache=True)(function)
     except RuntimeError:  # neither is writable, as in a locked-down container
         return _jit()(function)
+
+
+class _CompilingNotice(event.Listener):
+    """Names each kernel on the terminal as it compiles. One that comes from the cache raises no event."""
+
+    def on_start(self, compiling: event.Event) -> None:
+        from rich.console import Console
+
+        function = compiling.data["dispatcher"].py_func
+        if function in _kernels and Console(stderr=True).is_terminal:
+            step = function.__name__.replace("_", " ").strip()
+            print(f"humandiff: Compiling the rasteriser for its first use: {step}", file=sys.stderr)
+
+    def on_end(self, compiling: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilingNotice())
 
 
 def run_in_parts(function: Callable[..., None], *arguments: Any) -> None:
