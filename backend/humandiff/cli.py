@@ -1,5 +1,7 @@
 """The `humandiff` command. Each subcommand imports its work only when it runs, so `--help` and `info` are quick."""
 
+import atexit
+import gc
 import json
 import signal
 import sys
@@ -185,6 +187,9 @@ def _job(description: str) -> Iterator[Callable[[float], None]]:
 
 
 def main() -> None:
+    # Importing torch makes a million lasting objects. Searching them for cycles, then and at exit, takes 0.7 s.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for entry_point in entry_points(group="humandiff.commands"):
         entry_point.load()(app)
     try:

@@ -6,7 +6,6 @@ from torch.nn.functional import normalize
 
 from humandiff.gaussians import Gaussians
 from humandiff.stored_frames import StoredFrames
-from humandiff.unet4d.axes import renamed, thin_axis_last
 
 MEANS, QUATS, SCALES, OPACITY, COLORS = slice(0, 3), slice(3, 7), slice(7, 10), 10, slice(11, 14)
 MOVING, SHARED = slice(0, 10), slice(10, 14)  # colour and opacity do not change over time
@@ -55,5 +54,7 @@ def to_metres(cube: Tensor, usual_body_size: float) -> tuple[Gaussians, StoredFr
     floor = visible[..., 2].quantile(_SOLE_SHARE, dim=1).min()
     origin = torch.cat([visible[0, :, :2].mean(0), floor[None]])
     metres = usual_body_size / body_size(means[0]).clamp_min(_THINNEST)
+    from humandiff.unet4d.axes import renamed, thin_axis_last  # slow to import, and `rigged` does without it
+
     stored = StoredFrames((means - origin) * metres, *renamed(quats, scales * metres, thin_axis_last(scales.mean(0))))
     return Gaussians(stored.means[0], stored.quats[0], stored.scales[0], opacities, colors), stored
