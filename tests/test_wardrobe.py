@@ -25,7 +25,7 @@ def made(example):
 
 
 def tailored(part, asset):
-    return tailor(part, [asset], skin_mesh(np.ones((1, 1, 4))))
+    return tailor(part, [asset], skin_mesh(np.ones((1, 1, 4)))).piece
 
 
 def test_additions_are_named_by_their_kind_and_need_their_bases(made):

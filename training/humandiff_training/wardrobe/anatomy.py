@@ -10,7 +10,7 @@ from humandiff.skeleton import JOINT
 from humandiff_training.wardrobe.body import SKIN_VERTICES, reference_body
 from humandiff_training.wardrobe.meshes import skin_mesh
 from humandiff_training.wardrobe.rays import Scene, unit
-from humandiff_training.wardrobe.samples import sample_surface
+from humandiff_training.wardrobe.samples import face_areas, sample_surface
 
 HAND_JOINTS = [index for name, index in JOINT.items() if any(word in name for word in ("Hand", "Finger", "Thumb"))]
 ARM_JOINTS = HAND_JOINTS + [index for name, index in JOINT.items() if name.endswith("Arm")]
@@ -54,10 +54,8 @@ class Anatomy:
 @cache
 def anatomy() -> Anatomy:
     body = reference_body()
-    corners = body.vertices[body.faces]
-    crossed = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     vertex_normals = np.zeros_like(body.vertices)
-    np.add.at(vertex_normals, body.faces, crossed[:, None])
+    np.add.at(vertex_normals, body.faces, face_areas(body.vertices[body.faces])[:, None])
     samples = sample_surface(skin_mesh(np.ones((1, 1, 4))), 0, 0, _ANCHOR_SPACING)
     normals = unit(np.einsum("sc,sck->sk", samples.barycentrics, unit(vertex_normals)[body.faces[samples.faces]]))
     skin = body.vertices[:SKIN_VERTICES]

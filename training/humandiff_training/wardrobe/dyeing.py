@@ -14,10 +14,13 @@ _BLACK_LEVEL = 0.1  # added before dividing, as a dark texture's ratios are most
 _SKIN_SIZE = (512, 512)
 
 
-def bleach(samples: Samples, keep_accents: bool) -> None:
-    """Leave only the pattern of light and dark. Accents, such as a white shirt in a suit, keep their colour."""
+def bleach(samples: Samples, keep_accents: bool, even: np.ndarray) -> None:
+    """Leave only the pattern of light and dark. Accents, such as a white shirt in a suit, keep their colour.
+
+    The garment's main colour is that of the samples marked `even`, which are spread evenly over it.
+    """
     colours = samples.albedo
-    main = _main_colour(colours)
+    main = _main_colour(colours[even])
     ratios = (colours @ _LUMA + _BLACK_LEVEL) / (main @ _LUMA + _BLACK_LEVEL)
     accents = np.zeros(len(samples))
     if keep_accents:
@@ -26,7 +29,7 @@ def bleach(samples: Samples, keep_accents: bool) -> None:
             smoothstep(0.17, 0.24, np.linalg.norm(hues[0] - hues[1], axis=1)), smoothstep(3, 4, ratios)
         )
     greys = np.clip(ratios**0.75, 0.3, 1.45)
-    greys /= np.average(greys, weights=1.001 - accents)
+    greys /= np.average(greys[even], weights=1.001 - accents[even])
     samples.albedo = (1 - accents[:, None]) * greys[:, None] + accents[:, None] * colours
     samples.dye_strength = 1 - accents
 

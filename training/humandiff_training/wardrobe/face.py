@@ -26,25 +26,35 @@ _BROW_DARKNESS = np.array([0.6, 0.64, 0.66])
 def tailor_face(body: Mesh, eyes: Asset, paints: Sequence[Asset]) -> tuple[Piece, dict[str, np.ndarray]]:
     """The face in plain white, and for each skin or eyebrows in `paints` the factor [G, 3] that paints it."""
     meshes = [body, read_mesh(eyes.folder)]
-    importance = _importance(body.vertices()[body.faces].mean(1)) * (skin_part(body) == "face")
-    samples = join([sample_surface(body, SKIN, DYES.index("skin"), _SPACING, importance), _eye_samples(meshes[1])])
-    face = cut("face", meshes, samples, np.full(len(anatomy().anchors), np.nan))
-    samples, mean = face.samples, mean_operator(face.labels, SIZES["face"])
-    skin = samples.mesh == SKIN
-    factors = {}
-    for asset in paints:
-        factor = np.ones((len(samples), 3))
-        if asset.slot == "skin":
-            painted = replace(body, texture=bleached_skin(read_texture(asset.folder)))
-            factor[skin] = painted.texels(samples.faces[skin], samples.barycentrics[skin])[:, :3]
-        else:
-            factor[skin] -= _BROW_DARKNESS * _brow_cover(asset, samples.points[skin])[:, None]
-        factors[asset.name] = (mean @ factor).astype(np.float32)
-    plain = np.where(skin[:, None], 1.0, samples.albedo) * np.where(skin, face.shade, face.shade**0.5)[:, None]
-    return replace(face.piece, albedo=(mean @ plain).astype(np.float32)), factors
+    face = cut("face", meshes, face_samples(meshes), np.full(len(anatomy().anchors), np.nan))
+    mean = mean_operator(face.labels, SIZES["face"])
+    factors = {asset.name: (mean @ paint_factors(asset, body, face.samples)).astype(np.float32) for asset in paints}
+    return replace(face.piece, albedo=(mean @ unpainted(face.samples, face.shade)).astype(np.float32)), factors
 
 
-def _importance(points: np.ndarray) -> np.ndarray:
+def face_samples(meshes: Sequence[Mesh], spacing: float = _SPACING) -> Samples:  # the body and the eyes
+    body, eyes = meshes
+    importance = face_importance(body.vertices()[body.faces].mean(1)) * (skin_part(body) == "face")
+    eyeballs = sample_surface(eyes, 1, DYES.index("eyes"), spacing, _EYE_IMPORTANCE)
+    prepare_eyes(eyeballs, np.full(len(eyeballs), True))
+    return join([sample_surface(body, SKIN, DYES.index("skin"), spacing, importance), eyeballs])
+
+
+def unpainted(samples: Samples, shade: np.ndarray) -> np.ndarray:  # [S, 3]
+    return np.where(samples.mesh[:, None] == SKIN, shade[:, None], samples.albedo * shade[:, None] ** 0.5)
+
+
+def paint_factors(asset: Asset, body: Mesh, samples: Samples) -> np.ndarray:  # [S, 3]
+    factors, skin = np.ones((len(samples), 3)), samples.mesh == SKIN
+    if asset.slot == "skin":
+        painted = replace(body, texture=bleached_skin(read_texture(asset.folder)))
+        factors[skin] = painted.texels(samples.faces[skin], samples.barycentrics[skin])[:, :3]
+    else:
+        factors[skin] -= _BROW_DARKNESS * _brow_cover(asset, samples.points[skin])[:, None]
+    return factors
+
+
+def face_importance(points: np.ndarray) -> np.ndarray:
     """Most Gaussians go where people look: the eyes, then the brows, lips and nostrils."""
     offsets = np.column_stack([np.abs(points[:, 0]), points[:, 1:]]) - anatomy().left_eye
     front = smoothstep(0.06, 0.02, offsets[:, 1]) * smoothstep(0.075, 0.045, offsets[:, 2])
@@ -63,18 +73,17 @@ def _importance(points: np.ndarray) -> np.ndarray:
     return importance
 
 
-def _eye_samples(mesh: Mesh) -> Samples:
-    samples = sample_surface(mesh, 1, DYES.index("eyes"), _SPACING, _EYE_IMPORTANCE)
+def prepare_eyes(samples: Samples, even: np.ndarray) -> None:
+    """Bleach the irises, which alone take the dye. `even` is as for `bleach`."""
     centres = anatomy().left_eye * np.where(samples.points[:, :1] > 0, 1, [-1, 1, 1])
     offsets = samples.points - centres
     samples.normals[(samples.normals * offsets).sum(1) < 0] *= -1
     iris = (np.hypot(offsets[:, 0], offsets[:, 2]) < _IRIS_RADIUS) & (offsets[:, 1] < 0)
     greys = samples.albedo[iris].mean(1, keepdims=True)
     samples.albedo[~iris] = np.minimum(1.2 * samples.albedo[~iris], 1)
-    samples.albedo[iris] = np.minimum(greys / np.median(greys), 1.3)
+    samples.albedo[iris] = np.minimum(greys / np.median(greys[even[iris]]), 1.3)
     samples.shifts[:, 1] = -0.0006  # so that the lids, which are nearer, do not sort over the whole eye
     samples.dye_strength = iris.astype(float)
-    return samples
 
 
 def _brow_cover(eyebrows: Asset, points: np.ndarray) -> np.ndarray:

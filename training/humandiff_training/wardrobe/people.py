@@ -56,6 +56,15 @@ class Person:
     outfit: dict[str, tuple[Asset, ...]]  # by part, innermost first
     paints: tuple[Asset, ...]  # the face's skin and eyebrows
 
+    @property
+    def worn(self) -> dict[str, tuple[Asset, ...]]:
+        """The outfit, with the parts that are always bare."""
+        return {"face": (), "hands": (), **self.outfit}
+
+    @property
+    def wears_one_piece(self) -> bool:
+        return self.outfit["upper"] == self.outfit["lower"]
+
 
 def inner_top(assets: Sequence[Asset]) -> Asset:
     """What jackets and coats are worn over."""

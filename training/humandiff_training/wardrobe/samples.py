@@ -38,28 +38,40 @@ def join(parts: Sequence[Samples]) -> Samples:
 
 def sample_surface(mesh: Mesh, index: int, dye: int, spacing: float, importance: np.ndarray | float = 1.0) -> Samples:
     """Opaque points about `spacing` metres apart, and denser on faces of greater `importance` [F]."""
-    corners = mesh.vertices()[mesh.faces]  # [F, 3, 3]
-    crossed = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    importance = np.broadcast_to(importance, len(corners))
-    shares = np.cumsum(np.linalg.norm(crossed, axis=1) / 2 * importance / spacing**2)
+    areas = np.linalg.norm(face_areas(mesh.vertices()[mesh.faces]), axis=1)
+    importance = np.broadcast_to(importance, len(areas))
+    shares = np.cumsum(areas * importance / spacing**2)
     faces = np.searchsorted(shares, np.arange(0.5, shares[-1]))
     u, v = (np.arange(len(faces))[:, None] * _PLASTIC % 1).T
     barycentrics = np.stack([1 - np.sqrt(u), np.sqrt(u) * (1 - v), np.sqrt(u) * v], 1)
-    texels = mesh.texels(faces, barycentrics)
+    samples, alphas = samples_at(mesh, index, dye, faces, barycentrics)
+    samples.importance = importance[faces].astype(float)
+    return samples[alphas >= OPAQUE]
+
+
+def samples_at(
+    mesh: Mesh, index: int, dye: int, faces: np.ndarray, barycentrics: np.ndarray
+) -> tuple[Samples, np.ndarray]:
+    """Points in the texture's own colours, and its alpha at each."""
+    corners, texels = mesh.vertices()[mesh.faces], mesh.texels(faces, barycentrics)
     samples = Samples(
         mesh=np.full(len(faces), index),
         faces=faces,
         barycentrics=barycentrics,
         points=np.einsum("sc,sck->sk", barycentrics, corners[faces]),
-        normals=unit(crossed)[faces],
+        normals=unit(face_areas(corners))[faces],
         shifts=np.zeros((len(faces), 3)),
         albedo=texels[:, :3],
         dye=np.full(len(faces), dye),
         dye_strength=np.ones(len(faces)),
-        importance=importance[faces].astype(float),
+        importance=np.ones(len(faces)),
         panel=np.zeros(len(faces), int),
     )
-    return samples[texels[:, 3] >= OPAQUE]
+    return samples, texels[:, 3]
+
+
+def face_areas(corners: np.ndarray) -> np.ndarray:  # [F, 3, 3] -> [F, 3], along each triangle's normal
+    return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
 
 
 def smoothstep(low: float, high: float, x: np.ndarray) -> np.ndarray:

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from humandiff.figure import DYES
@@ -21,12 +19,11 @@ from humandiff_training.wardrobe.anatomy import (
 )
 from humandiff_training.wardrobe.body import reference_body
 from humandiff_training.wardrobe.catalog import Asset
+from humandiff_training.wardrobe.cloth import prepare_cloth
 from humandiff_training.wardrobe.clustering import cluster, mean_operator, without_outliers
-from humandiff_training.wardrobe.dyeing import bleach
 from humandiff_training.wardrobe.garments import hemmed, taken_in
 from humandiff_training.wardrobe.meshes import Mesh
 from humandiff_training.wardrobe.parts import SECTIONS, SIZES
-from humandiff_training.wardrobe.patterns import draw_pattern
 from humandiff_training.wardrobe.pieces import Piece, Shape, barycentric_operator, fit_shape
 from humandiff_training.wardrobe.rays import Scene, unit
 from humandiff_training.wardrobe.samples import Samples, join, sample_surface, smoothstep
@@ -49,18 +46,17 @@ _FINE_SPACING = 0.001
 _OVERLAP = {"face": 2.35, "hair": 2.2, "hat": 2.1, "glasses": 1.9, "hands": 1.9}
 _DETAIL_OVERLAP = 1.9  # around the eyes and lips, which broad Gaussians would close
 _HEM_WIDTH = 0.015
-_MOST_PANELS = 8
 _SHOULDER_JOINTS = [JOINT[name] for name in ("LeftShoulder", "RightShoulder", "Spine1")]
 _SLIP_LENGTH = 0.2  # metres above the hem; higher up, a skirt moves with the thighs and hides them
 _TUCK = 0.012  # metres of a covered layer that stay, so that no gap opens at a hem
-_DYE_OF_SLOT = {"full": "top", "facial_hair": "hair", "accessory": "hat"}
 
 
 @dataclass(frozen=True, eq=False)
 class Cut:
-    """A piece with the samples that it came from."""
+    """A piece with the meshes and samples that it came from."""
 
     piece: Piece
+    meshes: Sequence[Mesh]  # the body, then what it wears
     samples: Samples
     labels: np.ndarray  # [S], each sample's Gaussian
     shade: np.ndarray  # [S]
@@ -78,11 +74,11 @@ def skin_part(body: Mesh) -> np.ndarray:
     return np.select(list(tests.values()), list(tests), "upper")
 
 
-def tailor(part: str, assets: Sequence[Asset], body: Mesh) -> Piece:
+def tailor(part: str, assets: Sequence[Asset], body: Mesh) -> Cut:
     """The Gaussians of `part` when it wears `assets`, innermost first."""
     meshes = [body, *map(_worn_mesh, assets)]
     spacing = _SPACING.get(part, _FINE_SPACING)
-    layers = [_garment_samples(part, asset, meshes, index, spacing) for index, asset in enumerate(assets, start=1)]
+    layers = [_garment_samples(part, asset, meshes[index], index) for index, asset in enumerate(assets, start=1)]
     hem = min((float(layer.points[:, 2].min()) for layer in layers), default=np.inf)
     loose = any(asset.is_skirted for asset in assets) if part == "lower" else part == "upper" and hem < anatomy().crotch
     for index in range(len(layers) - 1):
@@ -102,12 +98,12 @@ def tailor(part: str, assets: Sequence[Asset], body: Mesh) -> Piece:
             if part == "upper" and not any(asset.is_cropped for asset in assets):
                 _dye_undershirt(skin)
         layers.append(skin)
-    return cut(part, meshes, join(layers), cover_heights, loose).piece
+    return cut(part, meshes, join(layers), cover_heights, loose)
 
 
 def cut(part: str, meshes: Sequence[Mesh], samples: Samples, cover_heights: np.ndarray, loose: bool = False) -> Cut:
     """Light the samples, drop those that nothing can see, and cluster the rest."""
-    samples, shade = _lit(part, samples, meshes)
+    samples, shade = lit(part, samples, meshes)
     fitted = np.zeros((len(samples), len(JOINT)), np.float32)
     for index, mesh in enumerate(meshes):
         vertex_weights = (mesh.binding @ reference_body().weights).clip(0)
@@ -150,7 +146,7 @@ def cut(part: str, meshes: Sequence[Mesh], samples: Samples, cover_heights: np.n
         cover_heights=cover_heights.astype(np.float32),
         cover_depths=depths_inside(anatomy().anchors, covered).astype(np.float32),
     )
-    return Cut(piece, samples, labels, shade)
+    return Cut(piece, meshes, samples, labels, shade)
 
 
 def _deepened(shape: Shape, shares: np.ndarray) -> Shape:
@@ -174,45 +170,32 @@ def _worn_mesh(asset: Asset) -> Mesh:
     return replace(mesh, faces=mesh.faces[low], uvs=mesh.uvs[low])
 
 
-def _garment_samples(part: str, asset: Asset, meshes: Sequence[Mesh], index: int, spacing: float) -> Samples:
-    mesh = meshes[index]
-    samples = sample_surface(mesh, index, DYES.index(_DYE_OF_SLOT.get(asset.slot, asset.slot)), spacing)
+def cloth_samples(part: str, mesh: Mesh, index: int) -> Samples:
+    samples = sample_surface(mesh, index, 0, _SPACING.get(part, _FINE_SPACING))
+    return _trimmed(samples) if part == "hair" else samples
+
+
+def _garment_samples(part: str, asset: Asset, mesh: Mesh, index: int) -> Samples:
+    samples = cloth_samples(part, mesh, index)
     outward = anatomy().normals[anatomy().nearest(samples.points)]
     samples.normals[(samples.normals * outward).sum(1) < 0] *= -1
-    if part == "glasses":
-        samples.dye_strength[:] = 0
-        return samples
-    if part == "hair":
-        samples = _trimmed(samples)
-    if asset.is_two_garments:
-        samples.dye[_component_heights(mesh)[samples.faces] < anatomy().waist] = DYES.index("bottom")
-    garments = [samples[samples.dye == dye] for dye in np.unique(samples.dye)]
-    arm_weights = (mesh.binding @ reference_body().weights)[:, ARM_JOINTS].sum(1)
-    for garment in garments:
-        if asset.sew and len(tones := np.unique(garment.albedo[:, 0])) <= _MOST_PANELS:
-            garment.panel = np.searchsorted(tones, garment.albedo[:, 0])
-        bleach(garment, asset.has_accents)
-        if item := asset.items().get(DYES[garment.dye[0]]):
-            draw_pattern(garment, item, (garment.barycentrics * arm_weights[mesh.faces[garment.faces]]).sum(1) > 0.5)
-    samples = join(garments)
+    prepare_cloth(samples, asset, mesh, np.full(len(samples), True))
+    samples = samples[np.argsort(samples.dye, kind="stable")]
     if asset.slot == "full":
         samples = samples[(samples.points[:, 2] < anatomy().hip + 0.04) == (part == "lower")]
     return samples
 
 
+def beside_face(points: np.ndarray) -> np.ndarray:  # [S, 3] -> [S], positive where hair may hang
+    x, y, z = (points - anatomy().left_eye * [0, 1, 1]).T
+    return np.maximum(y / 0.025, (x / 0.062) ** 4 + ((z + 0.048) / 0.075) ** 4) - 1
+
+
 def _trimmed(hair: Samples) -> Samples:
     """Gaussians are too broad to let a face show between strands, or to draw a single strand."""
-    x, y, z = (hair.points - anatomy().left_eye * [0, 1, 1]).T
-    hair = hair[(y > 0.025) | ((x / 0.062) ** 4 + ((z + 0.048) / 0.075) ** 4 > 1)]
+    hair = hair[beside_face(hair.points) > 0]
     crowded = KDTree(hair.points, balanced_tree=False).query(hair.points, [16], distance_upper_bound=0.009)[0]
     return hair[np.isfinite(crowded[:, 0])]
-
-
-def _component_heights(mesh: Mesh) -> np.ndarray:
-    """For each face, the mean height of the connected piece of mesh that it is in."""
-    edges = (mesh.faces.ravel(), np.roll(mesh.faces, 1, 1).ravel())
-    count, labels = connected_components(coo_array((np.ones(len(edges[0])), edges), shape=(len(mesh.offsets),) * 2))
-    return (mean_operator(labels, count) @ mesh.vertices()[:, 2])[labels[mesh.faces[:, 0]]]
 
 
 def _cover_heights(part: str, clothing: Scene | None, loose: bool) -> np.ndarray:
@@ -283,7 +266,7 @@ def _scalp_cap(body: Mesh, spacing: float, cover_heights: np.ndarray) -> Samples
     return cap
 
 
-def _lit(part: str, samples: Samples, meshes: Sequence[Mesh]) -> tuple[Samples, np.ndarray]:
+def lit(part: str, samples: Samples, meshes: Sequence[Mesh]) -> tuple[Samples, np.ndarray]:
     """Only the body and the outermost mesh cast shadows: where an inner one pokes through, it has been dropped."""
     rng, world = np.random.default_rng(0), Scene([meshes[SKIN], *meshes[1:][-1:]])
     seen, light = world.daylight(samples.points, samples.normals, rng)

@@ -36,28 +36,40 @@ def templates_for(people: Sequence[Person]) -> dict[str, Order]:
     return worn | {part: (part, ()) for part in ("face", "upper", "hands", "lower", "feet")}
 
 
+def bare_body(assets: Sequence[Asset]) -> Mesh:
+    return skin_mesh(average_skin([read_texture(asset.folder) for asset in assets if asset.slot == "skin"]))
+
+
+def face_assets(assets: Sequence[Asset]) -> tuple[Asset, list[Asset]]:
+    """The eyes, and every paint."""
+    return next(a for a in assets if a.slot == "eyes"), [a for a in assets if a.slot in ("skin", "eyebrows")]
+
+
+def order_name(order: Order) -> str:
+    return "+".join([order[0], *(asset.name for asset in order[1])])
+
+
 class Workshop:
     def __init__(self, folder: Path, assets: Sequence[Asset], templates: dict[str, Order]) -> None:
         self.folder, self.assets, self.templates = folder, assets, templates
         self._load = cache(Piece.load)
 
     def path(self, order: Order) -> Path:
-        return self.folder / "+".join([order[0], *(asset.name for asset in order[1])])
+        return self.folder / order_name(order)
 
     @cached_property
     def _body(self) -> Mesh:
-        return skin_mesh(average_skin([read_texture(asset.folder) for asset in self.assets if asset.slot == "skin"]))
+        return bare_body(self.assets)
 
     def make(self, order: Order) -> None:
         """Tailor a piece, and match its Gaussians to the template's slots. Templates are made first."""
         part, assets = order
         if part == "face":
-            eyes = next(asset for asset in self.assets if asset.slot == "eyes")
-            piece, paints = tailor_face(self._body, eyes, [a for a in self.assets if a.slot in ("skin", "eyebrows")])
+            piece, paints = tailor_face(self._body, *face_assets(self.assets))
             with atomic_path(self.folder / "paints") as temporary:
                 temporary.write_bytes(save(paints))
         else:
-            piece = tailor(part, assets, self._body)
+            piece = tailor(part, assets, self._body).piece
         if order != self.templates[part]:
             slots = self._load(self.path(self.templates[part])).reference_means
             sections = np.split(np.arange(SIZES[part]), np.cumsum(list(SECTIONS[part].values()))[:-1])
@@ -89,9 +101,8 @@ class Workshop:
     def _figure(
         self, person: Person, vertices: np.ndarray, joints: np.ndarray, voxel_order: np.ndarray
     ) -> dict[str, np.ndarray]:
-        worn = {"face": (), "hands": (), **person.outfit}
-        pieces = {part: self._load(self.path((part, assets))) for part, assets in worn.items()}
-        adjustments = layer_pieces(pieces, one_outfit=worn["upper"] == worn["lower"])
+        pieces = {part: self._load(self.path((part, assets))) for part, assets in person.worn.items()}
+        adjustments = layer_pieces(pieces, person.wears_one_piece)
         parts = {}
         for part in PARTS:
             piece = pieces.get(part) or self._absent(part)
