@@ -24,7 +24,9 @@ def resample(motion: Motion, stride: float, count: int, cyclic: bool = False) ->
         if not cyclic:
             return torch.from_numpy(CubicSpline(frames, curves)(times)).float()
         slopes = (curves[-1] - curves[0]) / frames[-1]
-        level = CubicSpline(frames, curves - np.multiply.outer(frames, slopes), bc_type="periodic")
-        return torch.from_numpy(level(times) + np.multiply.outer(times, slopes)).float()
+        level = curves - np.multiply.outer(frames, slopes)
+        level[-1] = level[0]  # scipy allows less than the rounding of a few metres' travel
+        spline = CubicSpline(frames, level, bc_type="periodic")
+        return torch.from_numpy(spline(times) + np.multiply.outer(times, slopes)).float()
 
     return Motion(normalize(at_times(motion.rotations), dim=-1), at_times(motion.root_positions))
