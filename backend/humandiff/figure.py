@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from humandiff.gaussians import Gaussians
-from humandiff.rotations import matrices_from_axes, matrices_to_quats
+from humandiff.rotations import principal_axes
 from humandiff.skinning import Rig
 
 CUBE_SIDE = 24
@@ -37,6 +36,5 @@ class Figure:
         return (self.albedo * (1 + self.dyes @ (palette - 1))).clamp(0, 1)
 
     def gaussians(self, palette: Tensor) -> Gaussians:
-        scales, axes = torch.linalg.eigh(self.spreads[:, _SYMMETRIC_LAYOUT].view(-1, 3, 3))  # thinnest first
-        quats = matrices_to_quats(matrices_from_axes(axes[:, :, 2], axes[:, :, 1]))
-        return Gaussians(self.means, quats, scales.flip(-1).clamp_min(_THINNEST), self.opacities, self.colors(palette))
+        scales, quats = principal_axes(self.spreads[:, _SYMMETRIC_LAYOUT].view(-1, 3, 3))
+        return Gaussians(self.means, quats, scales.clamp_min(_THINNEST), self.opacities, self.colors(palette))
