@@ -14,7 +14,7 @@ from humandiff.directing.brief import RiggedOptions, write_brief
 from humandiff.directing.clips import direct
 from humandiff.errors import HumanDiffError
 from humandiff.model_folder import open_model
-from humandiff.request import HIGHEST_FPS, LARGEST_SEED, LONGEST_SECONDS, SHORTEST_SECONDS, check_request
+from humandiff.request import HIGHEST_FPS, LARGEST_SEED, LONGEST_SECONDS, SHORTEST_SECONDS, check_detail, check_request
 from humandiff.rigged import model as rigged
 from humandiff.text import TextEncoder
 from humandiff.unet4d import model as unet4d
@@ -31,9 +31,17 @@ _ARCHITECTURES: dict[str, type[Model]] = {
 
 
 class Generator:
-    def __init__(self, name: str, model: Model, encoder: TextEncoder, words: Sequence[str] | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        model: Model,
+        encoder: TextEncoder,
+        words: Sequence[str] | None = None,
+        folder: Path | None = None,
+        detail: str | None = "standard",
+    ) -> None:
         self.name, self.model, self.encoder = name, model, encoder
-        self._words = words
+        self._words, self._folder, self._detail = words, folder, detail
 
     @property
     def stores_frames(self) -> bool:
@@ -61,6 +69,7 @@ class Generator:
         interpolation: int | None = ...,
         *,
         count: None = ...,
+        detail: str | None = ...,
         **options: Unpack[RiggedOptions],
     ) -> Clip: ...
 
@@ -75,6 +84,7 @@ class Generator:
         interpolation: int | None = ...,
         *,
         count: int,
+        detail: str | None = ...,
         **options: Unpack[RiggedOptions],
     ) -> list[Clip]: ...
 
@@ -88,6 +98,7 @@ class Generator:
         interpolation: int | None = None,  # Eq. 10's W, for a model of stored frames: 8. It overrides `fps`
         *,
         count: int | None = None,  # a list of clips, for the seeds from `seed` on
+        detail: str | None = None,  # "standard" or "high"; by default as `load` was told
         **options: Unpack[RiggedOptions],
     ) -> Clip | list[Clip]:
         """A clip's tensors are on the CPU, wherever the networks ran."""
@@ -95,20 +106,33 @@ class Generator:
         check_request(
             prompt, seed, SHORTEST_SECONDS if seconds is None else seconds, 30 if fps is None else fps, people
         )
+        check_detail(detail := self._detail if detail is None else detail)
         seeds = [(int(seed) + person) % (LARGEST_SEED + 1) for person in range(people)]
         on_progress = on_progress or (lambda _: None)
         with torch.no_grad():
             if isinstance(self.model, unet4d.UNet4DModel):
                 if given := [name for name, value in options.items() if value is not None and value is not False]:
                     raise HumanDiffError(f"The model {self.name} stores frames. Use a rigged model for {given[0]}.")
+                if detail == "high":
+                    raise HumanDiffError(f"The model {self.name} stores frames. Use a rigged model for high detail.")
                 clips = self._stored_frames(self.model, prompt, seeds, seconds, fps, on_progress, interpolation)
             elif interpolation is not None:
                 raise HumanDiffError(f"The model {self.name} is rigged, and interpolates nothing. Give a frame rate.")
             else:
                 brief = write_brief(prompt, seconds, fps, self.model.codec, **options)
                 check_request(prompt, seed, brief.seconds, brief.shot.fps, people)
-                clips = list(direct(self.model, self.encoder, self.name, brief, seeds, on_progress))
+                made = direct(self.model, self.encoder, self.name, brief, seeds, on_progress)
+                clips = [self._detailed(clip, detail, is_kept=brief.look is not None) for clip in made]
         return clips[0] if count is None else clips
+
+    def _detailed(self, clip: Clip, detail: str | None, is_kept: bool) -> Clip:
+        """Unless a level is asked for, a kept person stays as they are, and a new one is refined if they can be."""
+        if detail == "standard" or (detail is None and is_kept):
+            return clip
+        from humandiff.detail.refiner import load_refiner  # standard detail does not wait for its imports
+
+        refiner = load_refiner(self._folder)
+        return refiner.refine(clip) if detail == "high" or refiner.knows(clip) else clip
 
     def _stored_frames(
         self,
@@ -144,8 +168,14 @@ def _interpolated_fps(stored_fps: float, interpolation: int) -> float:
     return stored_fps * max(interpolation - 1, 1)
 
 
-def load(model: str | Path | None = None, device: str | torch.device = "cpu") -> Generator:
-    """A bundled model by name, or a folder that `humandiff train` wrote. The first call downloads CLIP (605 MB)."""
+def load(
+    model: str | Path | None = None, device: str | torch.device = "cpu", detail: str | None = "standard"
+) -> Generator:
+    """A bundled model by name, or a folder that `humandiff train` wrote. The first call downloads CLIP (605 MB).
+
+    `detail` is the level that `generate` gives unless it is asked for another. None is high wherever that can be had.
+    """
+    check_detail(detail)
     device = find_device(device)
     model = MODELS[0] if model is None else model
     folder = _BUNDLED / model if model in MODELS else Path(model)
@@ -155,4 +185,4 @@ def load(model: str | Path | None = None, device: str | torch.device = "cpu") ->
         name, repository = settings["name"], settings["text_encoder"]
         words = tuple(settings["words"]) if "words" in settings else None
         restored = _ARCHITECTURES[settings["architecture"]].restore(settings, weights, device)
-    return Generator(name, restored, TextEncoder(repository, device), words)
+    return Generator(name, restored, TextEncoder(repository, device), words, folder, detail)

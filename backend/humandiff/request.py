@@ -10,6 +10,12 @@ SHORTEST_ACTION = 0.5  # seconds, of a loop or of each action in a sequence
 LOWEST_FPS, HIGHEST_FPS = 1.0, 240.0
 LARGEST_SEED = 2**32 - 1
 LARGEST_COUNT, MOST_FRAMES = 1000, 1_000_000  # people, and their frames together
+DETAILS = ("standard", "high")
+
+
+def check_detail(detail: str | None) -> None:
+    if detail not in (None, *DETAILS):
+        raise HumanDiffError(f"There is no level of detail {detail!r:.40}. Choose {' or '.join(DETAILS)}.")
 
 
 def check_request(prompt: str, seed: int, seconds: float, fps: float, count: int = 1) -> None:

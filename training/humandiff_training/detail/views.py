@@ -1,0 +1,84 @@
+"""Training pictures: close-ups of the source meshes, each with the Gaussians that it can show."""
+
+import math
+import random
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save
+from scipy.ndimage import maximum_filter
+from torch import Tensor
+
+from humandiff import skeleton
+from humandiff.camera import FOV_DEGREES, Camera, orbit_camera
+from humandiff.clip import Clip
+from humandiff.files import atomic_path
+from humandiff.rotations import quats_to_matrices
+from humandiff_training.detail.studio import Studio
+
+# What a picture is of, the least and most metres across it, and how far from the front it is usually taken, in degrees.
+_SUBJECTS = (
+    (("face",), 0.13, 0.26, 40),
+    (("upper",), 0.4, 0.65, 60),
+    (("lower",), 0.45, 0.7, 360),
+    (("hair", "hat", "face"), 0.24, 0.36, 360),
+    (("upper",), 0.4, 0.65, 360),
+    (("hands",), 0.17, 0.3, 360),
+    (("face", "beard", "glasses"), 0.28, 0.45, 55),
+    (("upper",), 0.25, 0.6, 360),
+    (("lower",), 0.35, 0.7, 360),
+    (("feet",), 0.28, 0.5, 360),
+)
+_MARGIN = 0.03  # metres round the picture and behind its surface, within which a Gaussian's children can show
+_DEPTH_STRIDE = 4
+
+
+def camera_on(
+    clip: Clip, target: Tensor, joint: str, metres: float, azimuth: float, elevation: float, size: int
+) -> Camera:
+    """Sees `metres` across at `target`, and turns with the joint, so that azimuth 0 is its front in any pose."""
+    turn = skeleton.world_rotations(quats_to_matrices(clip.skinning.motion.rotations[:1]))[0, skeleton.JOINT[joint]]
+    distance = metres / 2 / math.tan(math.radians(FOV_DEGREES / 2))
+    upright, to_joint = orbit_camera((0, 0, 0), distance, azimuth, size, size, elevation), torch.eye(4)
+    to_joint[:3, :3], to_joint[:3, 3] = turn.T, -turn.T @ target
+    return Camera(upright.viewmat @ to_joint, upright.K, size, size)
+
+
+def write_views(studio: Studio, indices: Sequence[int], views: int, size: int, path: Path) -> None:
+    records = []
+    for index in indices:
+        sitting, rng = studio.sitting(index), random.Random(f"views {index}")
+        posed, motion = sitting.clip.frame(0), sitting.clip.skinning.motion
+        for view in range(views):
+            parts, least, most, turn = _SUBJECTS[view % len(_SUBJECTS)]
+            slots = torch.cat([studio.dataset.parts[part] for part in parts])
+            target = posed.means[rng.choice(slots[posed.opacities[slots] > 0.5].tolist() or slots.tolist())]
+            joint, metres = "Head" if "face" in parts else "Spine1", least * (most / least) ** rng.random()
+            angles = rng.gauss(0, turn), max(-70, min(rng.gauss(5, 22), 70))
+            camera = camera_on(sitting.clip, target, joint, metres, *angles, size)
+            picture, depths = sitting.reference.photograph(camera)
+            records.append(
+                {
+                    "figures": torch.tensor(index),
+                    "rotations": motion.rotations,
+                    "root_positions": motion.root_positions,
+                    "viewmats": camera.viewmat,
+                    "Ks": camera.K,
+                    "pictures": torch.from_numpy((picture * 255).round().astype(np.uint8)),
+                    "in_sight": _in_sight(posed.means, camera, depths, _MARGIN / metres),
+                }
+            )
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(save({name: torch.stack([each[name] for each in records]) for name in records[0]}))
+
+
+def _in_sight(means: Tensor, camera: Camera, depths: np.ndarray, margin: float) -> Tensor:  # [N], bool
+    """Leaving out the far side saves time, and makes the near side learn to be opaque by itself."""
+    x, y, z = ((means @ camera.viewmat[:3, :3].T + camera.viewmat[:3, 3]) @ camera.K.T).T
+    places = torch.stack([y, x]) / z.clamp_min(1e-3) / camera.width  # 0..1
+    coarse = depths[::_DEPTH_STRIDE, ::_DEPTH_STRIDE]
+    farthest = torch.from_numpy(maximum_filter(coarse, 2 * math.ceil(margin * len(coarse) / 2) + 1))
+    rows, columns = (places * len(coarse)).long().clamp(0, len(coarse) - 1)
+    return ((places - 0.5).abs().amax(0) < 0.5 + margin) & (z > 0) & (z < farthest[rows, columns] + 1.5 * _MARGIN)
