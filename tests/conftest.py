@@ -26,7 +26,7 @@ def humandiff_command():
 def generator():
     import humandiff
 
-    return humandiff.load()
+    return humandiff.load(detail="standard")
 
 
 @pytest.fixture(scope="session")

@@ -52,6 +52,7 @@ def generate(
         Path | None, typer.Option(metavar="FILE", help="For a .bvh whose limbs are not found: lines of OURS = THEIRS.")
     ] = None,
     count: Annotated[int | None, typer.Option(help="Make this many people, as NAME_seed0 onwards.")] = None,
+    detail: Annotated[str | None, typer.Option(help="standard, or high for close-ups.")] = None,
     interpolation: Annotated[
         int | None, typer.Option(help="For a unet4d model: frames from each generated one to the next, 8 by default.")
     ] = None,
@@ -63,12 +64,13 @@ def generate(
     y_down: YDown = False,
 ) -> None:
     """Generate a human. A video orbits them, unless --azimuth is given."""
-    from humandiff.request import LARGEST_SEED, LOWEST_FPS, SHORTEST_SECONDS, check_request
+    from humandiff.request import LARGEST_SEED, LOWEST_FPS, SHORTEST_SECONDS, check_detail, check_request
 
     # What is left out is the model's to choose.
     least = SHORTEST_SECONDS if seconds is None else seconds, LOWEST_FPS if fps is None else fps
     people = 1 if count is None else count
     check_request(prompt, seed, *least, people)
+    check_detail(detail)
     if fps is not None and interpolation is not None:
         raise HumanDiffError("--fps and --interpolation both set the frame rate. Give only one.")
 
@@ -88,7 +90,7 @@ def generate(
         _say(f"warning: The model does not know {', '.join(map(repr, unknown))}, and may ignore that.")
     with _job("Generating") as advance:
         request = prompt, seed, seconds, fps, advance, interpolation
-        clips = generator.generate(*request, count=people, loop=loop, in_place=in_place, **kept)
+        clips = generator.generate(*request, count=people, loop=loop, in_place=in_place, detail=detail, **kept)
     with _job("Writing") as advance:
         write_together(outputs, clips, advance)
 
@@ -107,6 +109,22 @@ def _read_kept(look: Path | None, motion: Path | None, joint_map: Path | None) -
     if joint_map:
         raise HumanDiffError("--joint-map is for a BVH file. Give one as --motion, or leave the map out.")
     return {"look": person, "motion": motion and rigged_clip(motion)}
+
+
+@app.command()
+def refine(
+    clip: ClipPath,
+    output: Annotated[Path, typer.Option("--output", "-o", help="A clip (.npz), or what render or export writes.")],
+    model: Annotated[Path | None, typer.Option(help="The folder of the model that made it, unless bundled.")] = None,
+) -> None:
+    """Give a saved clip high detail. The person and the motion stay."""
+    from humandiff.clip import Clip
+    from humandiff.detail import refiner
+    from humandiff.outputs import Output
+
+    (target := Output(output)).check_place()
+    with _job("Refining") as advance:
+        target.write(refiner.refine(Clip.load(clip), model), advance)
 
 
 @app.command()

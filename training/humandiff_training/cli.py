@@ -112,7 +112,7 @@ def train(
     config: Annotated[
         str,
         typer.Argument(
-            help="A .toml file or a preset: rigged, rigged-gpu, rigged-tiny, unet4d-paper, -small or -tiny."
+            help="A .toml file or a preset: rigged, rigged-gpu, rigged-tiny, detail, unet4d-paper, -small or -tiny."
         ),
     ],
     data: Data,
@@ -122,6 +122,7 @@ def train(
         str | None, typer.Option(help="Run one stage of a rigged model: codec, motion, look or plan.")
     ] = None,
     minutes: Annotated[float | None, typer.Option(min=0, help="Save a unet4d run and stop after this long.")] = None,
+    wardrobe: Annotated[Path | None, typer.Option(help="For `detail`: the wardrobe that built the data set.")] = None,
 ) -> None:
     """Train a model into OUTPUT, which `generate --model` then takes. Run it again to resume."""
     deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
@@ -129,17 +130,27 @@ def train(
     from humandiff_training import processes
     from humandiff_training.config import read_config
     from humandiff_training.dataset import Dataset
+    from humandiff_training.detail.config import DetailConfig
+    from humandiff_training.detail.run import train_detail
     from humandiff_training.rigged.config import RiggedConfig
     from humandiff_training.rigged.run import train_rigged
+    from humandiff_training.unet4d.config import UNet4DConfig
     from humandiff_training.unet4d.run import train_unet4d
 
     settings, finished = read_config(config), True
-    if (minutes if isinstance(settings, RiggedConfig) else only) is not None:
-        raise HumanDiffError("--only is for rigged models and --minutes for unet4d models. Leave the other out.")
+    for name, given, kind, kinds_name in (
+        ("--only", only, RiggedConfig, "rigged"),
+        ("--minutes", minutes, UNet4DConfig, "unet4d"),
+        ("--wardrobe", wardrobe, DetailConfig, "detail"),
+    ):
+        if given is not None and not isinstance(settings, kind):
+            raise HumanDiffError(f"{name} is for {kinds_name} models. Leave it out.")
     if isinstance(settings, RiggedConfig) and Dataset(data).is_captured:
         raise HumanDiffError(f"{data} holds captures, which train no rigged model from nothing. Use `finetune`.")
     with processes.joined(device) as own_device:
-        if isinstance(settings, RiggedConfig):
+        if isinstance(settings, DetailConfig):
+            train_detail(settings, data, wardrobe, output, own_device)
+        elif isinstance(settings, RiggedConfig):
             train_rigged(settings, data, output, own_device, only)
         else:
             finished = train_unet4d(settings, data, output, own_device, deadline)

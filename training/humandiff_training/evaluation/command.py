@@ -45,7 +45,7 @@ def evaluate(
 
     dataset = Dataset(data)
     chosen = template_prompts(dataset, prompts) if prompts in SPLITS else read_prompts(prompts)
-    generator = load(model, device)
+    generator = load(model, device, detail="standard")
     make_folder(output)
     check_writable(output / "report.html")
     chosen = chosen if limit is None else chosen.limited(limit)
