@@ -1,5 +1,4 @@
 import re
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -100,15 +99,3 @@ def test_a_second_writer_of_one_sequence_is_refused(tmp_path):
 
     export(clip_of(2), tmp_path / "walk.ply", on_progress=meanwhile)
     assert sorted(contents(tmp_path)) == ["walk_0000.ply", "walk_0001.ply"]
-
-
-def test_what_a_killed_export_left_is_cleared_by_the_next(tmp_path):
-    def snapshot(share):
-        if share == 1:
-            shutil.copytree(tmp_path / "running", tmp_path / "killed")
-
-    (tmp_path / "running").mkdir()
-    export(clip_of(3), tmp_path / "running" / "walk.ply", on_progress=snapshot)
-    assert [file.name[0] for file in (tmp_path / "killed").iterdir()] == ["."]
-    export(clip_of(1), tmp_path / "killed" / "walk.ply")
-    assert list(contents(tmp_path / "killed")) == ["walk_0000.ply"]

@@ -11,7 +11,7 @@ from torch import Tensor, nn, tensor
 from torch.optim import Optimizer
 
 from humandiff.errors import HumanDiffError
-from humandiff.files import atomic_path
+from humandiff.files import write_file
 
 VERSION = 1
 _NAME = "checkpoint.safetensors"
@@ -22,8 +22,7 @@ def save_checkpoint(folder: Path, step: int, network: nn.Module, average: nn.Mod
     groups |= {str(index): state for index, state in optimizer.state_dict()["state"].items()}
     groups["run"] = {"version": tensor(VERSION), "step": tensor(step)}
     flat = {f"{group}/{name}": value.contiguous() for group, state in groups.items() for name, value in state.items()}
-    with atomic_path(folder / _NAME) as temporary:
-        temporary.write_bytes(save(flat))
+    write_file(folder / _NAME, save(flat))
 
 
 def load_checkpoint(folder: Path, network: nn.Module, average: nn.Module, optimizer: Optimizer) -> int:

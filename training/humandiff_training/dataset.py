@@ -16,7 +16,7 @@ from torch import Tensor
 from humandiff.clip import Clip
 from humandiff.errors import HumanDiffError
 from humandiff.figure import DYES, Figure
-from humandiff.files import atomic_path, make_folder
+from humandiff.files import write_file
 from humandiff.rigged.placing import features_to_motion
 from humandiff.rigged.poses import FPS
 from humandiff.skinning import Motion, Rig, Skinning
@@ -60,9 +60,7 @@ def write_shard(path: Path, figures: Sequence[Mapping[str, np.ndarray]]) -> None
     for name, (dtype, steps) in _FIXED_POINT.items():
         arrays[name] = (arrays[name] * steps).round().clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
     arrays["spreads"] = arrays["spreads"].astype(np.float16)
-    make_folder(path.parent)
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(save(arrays))
+    write_file(path, save(arrays))
 
 
 def _performance_path(folder: Path, name: str) -> Path:
@@ -73,9 +71,7 @@ def write_performance(folder: Path, name: str, clip: Clip) -> None:
     path, motion, offsets = _performance_path(folder, name), clip.skinning.motion, clip.skinning.offsets
     tensors = {"rotations": motion.rotations, "root_positions": motion.root_positions, "fps": torch.tensor([clip.fps])}
     tensors |= {} if offsets is None else {"offsets": offsets.half()}
-    make_folder(path.parent)
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(save({key: tensor.contiguous().numpy() for key, tensor in tensors.items()}))
+    write_file(path, save({key: tensor.contiguous().numpy() for key, tensor in tensors.items()}))
 
 
 def write_index(
@@ -84,8 +80,7 @@ def write_index(
     """Written last: a folder with an index is complete."""
     index = {"version": VERSION, "build": build, "fps": fps, "parts": parts}
     index["entries"] = [asdict(entry) for entry in entries]
-    with atomic_path(folder / INDEX) as temporary:
-        temporary.write_text(json.dumps(index))
+    write_file(folder / INDEX, json.dumps(index).encode())
 
 
 class Dataset:
@@ -98,7 +93,7 @@ class Dataset:
             self.build, self.fps = index["build"], index.get("fps", FPS)
             self.parts = {part: torch.tensor(voxels) for part, voxels in index["parts"].items()}
             self.entries = [Entry(**each | {"look": Look.from_json(each["look"])}) for each in index["entries"]]
-        except (OSError, ValueError, KeyError, TypeError) as error:
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
             raise HumanDiffError(
                 f"{folder} is not a finished data set ({error}). Make or finish it with `humandiff dataset build`."
             ) from error

@@ -1,56 +1,46 @@
 """Output folders that a long job can leave and come back to."""
 
 import json
-import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from humandiff.errors import HumanDiffError
-from humandiff.files import STAGING_PREFIX, atomic_path, make_folder
+from humandiff.files import clear_leftovers, hold_folder, write_file
 from humandiff_training import processes
 
 
 @contextmanager
 def claim_folder(folder: Path, record: str, settings: Mapping[str, Any]) -> Iterator[None]:
     """Hold `folder` for one job. It must be new, empty, or left by a job with the same `settings`."""
-    with _claimed(folder, record, settings) if processes.is_first() else nullcontext():
+    with ExitStack() as stack:
+        if processes.is_first():
+            stack.enter_context(hold_folder(folder))
+            _check_or_record(folder, record, settings)
+            stack.callback(clear_leftovers, folder)
         processes.wait_for_all()
         yield
         processes.wait_for_all()
 
 
-@contextmanager
-def _claimed(folder: Path, record: str, settings: Mapping[str, Any]) -> Iterator[None]:
-    make_folder(folder)
-    settings = json.loads(json.dumps(settings))
+def _check_or_record(folder: Path, record: str, settings: Mapping[str, Any]) -> None:
+    text = json.dumps(settings, indent=2)
     if (folder / record).exists():
-        if changed := _differences(_read(folder / record), settings):
+        if changed := _differences(_read(folder / record), json.loads(text)):
             raise HumanDiffError(
                 f"{folder} was started with other settings ({', '.join(changed)}). Use those, or a new folder."
             )
     elif any(not path.name.startswith(".") for path in folder.iterdir()):
         raise HumanDiffError(f"{folder} already holds other files. Choose a new or empty folder.")
     else:
-        with atomic_path(folder / record) as temporary:
-            temporary.write_text(json.dumps(settings, indent=2))
-    try:
-        lock = FileLock(folder / ".lock").acquire(timeout=0)
-    except Timeout as error:
-        raise HumanDiffError(f"Another command is writing {folder}. Wait for it, or choose another.") from error
-    with lock:
-        for leftover in list(folder.rglob(f"{STAGING_PREFIX}*")):  # from a job that was killed
-            shutil.rmtree(leftover, ignore_errors=True)
-        yield
+        write_file(folder / record, text.encode())
 
 
 def _read(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except ValueError as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise HumanDiffError(f"{path} is damaged ({error}). Choose a new folder.") from error
 
 

@@ -1,6 +1,8 @@
 """A training run's record: JSON lines, and the same with its previews for TensorBoard."""
 
 import json
+import math
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -11,7 +13,7 @@ from PIL import Image
 from torch.utils.tensorboard import SummaryWriter
 
 from humandiff.errors import HumanDiffError
-from humandiff.files import atomic_path
+from humandiff.files import write_file
 
 
 class RunLog:
@@ -20,9 +22,8 @@ class RunLog:
         self._path, self._started = folder / "log.jsonl", time.monotonic()
         with self._writing():
             if self._path.is_file():
-                whole_lines = self._path.read_text().split("\n")[:-1]
-                with atomic_path(self._path) as temporary:
-                    temporary.write_text("".join(f"{x}\n" for x in whole_lines if json.loads(x)["step"] <= done))
+                lines = self._path.read_bytes().splitlines(keepends=True)
+                write_file(self._path, b"".join(line for line in lines if _step_of(line) <= done))
             self._board = SummaryWriter(folder / "tensorboard", purge_step=done + 1)
 
     def add_numbers(self, step: int, numbers: Mapping[str, float]) -> None:
@@ -52,3 +53,9 @@ class RunLog:
                 f"Cannot write the log in {self._path.parent}: {error.strerror or error}. "
                 "The last checkpoint is kept: free some space and run the command again."
             ) from error
+
+
+def _step_of(line: bytes) -> float:
+    """Infinite for a line that was cut short or is not ours."""
+    whole = re.fullmatch(rb'\{"step": (\d{1,18}),.*\}\r?\n', line)
+    return int(whole[1]) if whole else math.inf
