@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-import multiprocessing
 import os
 import random
 import shutil
-from collections.abc import Callable, Sequence
-from multiprocessing.pool import Pool
+from collections.abc import Sequence
+from concurrent.futures import Future, as_completed
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from humandiff.errors import HumanDiffError
 from humandiff.figure import GAUSSIANS
-from humandiff.files import atomic_path, make_folder
+from humandiff.files import make_folder, write_file
 from humandiff_training import dataset, processes
 from humandiff_training.captioning import Captioner
 from humandiff_training.folders import claim_folder
@@ -31,6 +30,7 @@ from humandiff_training.wardrobe.catalog import Asset, read_catalog
 from humandiff_training.wardrobe.parts import SIZES
 from humandiff_training.wardrobe.people import Person, draw_person
 from humandiff_training.wardrobe.workshop import Order, Workshop, templates_for
+from humandiff_training.workers import worker_pool
 
 FEWEST_FIGURES, MOST_FIGURES = 8, 1_000_000
 _FIGURES_FOR_ADDITIONS = 500  # with fewer, each added piece would be worn too seldom to be learnt
@@ -54,6 +54,7 @@ def build_dataset(wardrobe: Path, motions: Path, folder: Path, figures: int, see
         finished = not missing and (folder / dataset.INDEX).exists()
         processes.wait_for_all()  # so that all have seen the same files
         if finished:
+            shutil.rmtree(folder / "pieces", ignore_errors=True)  # in case it was killed just before it removed them
             return
         needed = len(missing) * min(dataset.SHARD_SIZE, figures) * _FIGURE_BYTES
         if needed > shutil.disk_usage(folder).free:
@@ -65,8 +66,7 @@ def build_dataset(wardrobe: Path, motions: Path, folder: Path, figures: int, see
         captioner = Captioner(Takes.load(folder))
         entries = [captioner.entry(p.look, random.Random(f"entry {seed} {index}")) for index, p in enumerate(people)]
         voxels = np.split(np.argsort(voxel_order), np.cumsum(list(SIZES.values()))[:-1])
-        with atomic_path(folder / "wardrobe-credits.csv") as temporary:
-            shutil.copyfile(wardrobe / "catalog.csv", temporary)
+        write_file(folder / "wardrobe-credits.csv", (wardrobe / "catalog.csv").read_bytes())
         dataset.write_index(folder, entries, {p: v.tolist() for p, v in zip(SIZES, voxels, strict=True)}, settings)
         shutil.rmtree(folder / "pieces")
 
@@ -81,24 +81,25 @@ def _make_files(
     workshop = Workshop(*arguments)
     make_folder(workshop.folder)
     workers = min(max((os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1), _MOST_WORKERS)
-    with multiprocessing.get_context("spawn").Pool(workers, _open_workshop, arguments) as pool:
-        takes = pool.starmap_async(_write_takes, processes.own_share([(motions, folder)]))
+    with worker_pool(workers, partial(_open_workshop, *arguments)) as pool:
+        takes = [pool.submit(_write_takes, motions, folder)] if processes.is_first() else []
         outfits = dict.fromkeys(order for person in people for order in person.outfit.items())
         for description, orders in (("Making templates", workshop.templates.values()), ("Tailoring", outfits)):
             unmade = [order for order in processes.own_share(list(orders)) if not workshop.path(order).exists()]
-            _run(pool, description, _make_piece, unmade)
-            takes.get()
+            _wait(description, [pool.submit(_make_piece, order) for order in unmade])
+            for job in takes:
+                job.result()
             processes.wait_for_all()
         voxel_order, size = workshop.voxel_order(), dataset.SHARD_SIZE
         jobs = [(dataset.shard_path(folder, i), people[i * size : (i + 1) * size], voxel_order) for i in shards]
-        _run(pool, "Dressing figures", _write_shard, processes.own_share(jobs))
+        _wait("Dressing figures", [pool.submit(_write_shard, *job) for job in processes.own_share(jobs)])
     processes.wait_for_all()
     return voxel_order
 
 
-def _run(pool: Pool, description: str, function: Callable[[Any], None], jobs: Sequence[Any]) -> None:
-    for _ in track(pool.imap_unordered(function, jobs), description, len(jobs)):
-        pass
+def _wait(description: str, jobs: Sequence[Future[None]]) -> None:
+    for job in track(as_completed(jobs), description, len(jobs)):
+        job.result()
 
 
 def _open_workshop(folder: Path, assets: Sequence[Asset], templates: dict[str, Order]) -> None:
@@ -117,6 +118,5 @@ def _make_piece(order: Order) -> None:
     _workshop.make(order)
 
 
-def _write_shard(job: tuple[Path, Sequence[Person], np.ndarray]) -> None:
-    path, people, voxel_order = job
+def _write_shard(path: Path, people: Sequence[Person], voxel_order: np.ndarray) -> None:
     dataset.write_shard(path, _workshop.assemble(people, voxel_order))
