@@ -9,6 +9,7 @@ import tempfile
 import threading
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Any, NoReturn
@@ -18,11 +19,20 @@ from humandiff.errors import HumanDiffError
 PROTOCOL = 2
 MAX_LINE_BYTES = 1 << 24
 MAX_FILE_BYTES = 1 << 32
+MAX_WAITING = 1000  # requests
 _CHUNK_BYTES = 1 << 20
+_LONGEST_MESSAGE = 1000  # characters
 _NUMBER = (int, float)
 _FILE = (dict,)  # {"name": ..., "bytes": ...}
 _MODEL_FIELDS: dict[str, tuple[type, ...]] = {"model": (str,), "device": (str,)}
-_PROMPT_FIELDS = {"prompt": (str,), "seed": (int,), "seconds": _NUMBER, "fps": _NUMBER, "in_place": (bool,)}
+_PROMPT_FIELDS = {
+    "prompt": (str,),
+    "seed": (int,),
+    "seconds": _NUMBER,
+    "fps": _NUMBER,
+    "in_place": (bool,),
+    "detail": (str,),
+}
 _FIELDS: dict[str, dict[str, tuple[type, ...]]] = {
     "cancel": {},
     "load": _MODEL_FIELDS,
@@ -53,7 +63,8 @@ class _CancelledError(Exception):
 class _Request:
     def __init__(self, fields: dict[str, Any], send: Callable[[dict[str, Any], bytes], None]) -> None:
         self.id: int = fields.pop("id")
-        self.type, self.fields, self._send = str(fields.pop("type", "")), fields, send
+        kind = fields.pop("type", "")
+        self.type, self.fields, self._send = kind if isinstance(kind, str) else "", fields, send
         self.cancelled = threading.Event()
         self.folder = Path(tempfile.gettempdir(), f"humandiff-{os.urandom(8).hex()}")
 
@@ -110,12 +121,14 @@ class _Server:
         from humandiff.generator import MODELS
 
         self._send({"type": "hello", "protocol": PROTOCOL, "version": version("humandiff"), "models": list(MODELS)})
-        while True:
-            request = self._waiting.get()
-            reply = _answer(request, getattr(answers, request.type))
-            request.discard()
-            del self._unanswered[request.id]
-            self._send({**reply, "id": request.id})
+        with suppress(KeyboardInterrupt):
+            while True:
+                request = self._waiting.get()
+                reply = _answer(request, getattr(answers, request.type))
+                request.discard()
+                del self._unanswered[request.id]
+                self._send({**reply, "id": request.id})
+        self._exit()
 
     def _listen(self) -> None:
         try:
@@ -148,15 +161,18 @@ class _Server:
         elif request.type == "cancel":
             if target := self._unanswered.get(request.id):
                 target.cancelled.set()
-        elif self._unanswered.setdefault(request.id, request) is request:
+        elif request.id in self._unanswered:
+            self._refuse(None, f"Request {request.id} is still running. Give each request an id of its own.")
+        elif len(self._unanswered) >= MAX_WAITING:
+            self._refuse(request.id, f"{MAX_WAITING:,} requests are waiting. Send this one when some are answered.")
+        else:
+            self._unanswered[request.id] = request
             self._waiting.put(request)
             return
-        else:
-            self._refuse(None, f"Request {request.id} is still running. Give each request an id of its own.")
         request.discard()
 
     def _refuse(self, request_id: int | None, message: str) -> None:
-        self._send({"type": "error", "id": request_id, "message": message})
+        self._send({**_error(message), "id": request_id})
 
     def _send(self, message: dict[str, Any], payload: bytes = b"") -> None:
         line = json.dumps({**message, "bytes": len(payload)} if payload else message)
@@ -195,15 +211,17 @@ def _is_file(value: Any) -> bool:
 
 def _find_problem(request: _Request) -> str | None:
     if request.type not in _FIELDS:
-        return f"There is no request of type {request.type!r}. Send one of: {', '.join(_FIELDS)}."
+        return f"There is no request of type {request.type!r:.40}. Send one of: {', '.join(_FIELDS)}."
     allowed = _FIELDS[request.type]
     for name, value in request.fields.items():
         if name not in allowed:
-            return f"A {request.type} request has no field {name!r}. Remove it, or upgrade the backend."
+            return f"A {request.type} request has no field {name!r:.40}. Remove it, or upgrade the backend."
         if allowed[name] is _FILE and not _is_file(value):
             return f"The request's {name} is no file. Send its name, and a count of up to {MAX_FILE_BYTES} bytes."
         if type(value) not in allowed[name]:
             return f"The request's {name} has the wrong type. Send a value of type {allowed[name][-1].__name__}."
+        if type(value) is int and value.bit_length() > 63:
+            return f"The request's {name} is out of range. Send a number that fits in 64 bits."
     for name in _REQUIRED.get(request.type, ()):
         if name not in request.fields:
             return f"The request has no {name}. Add it."
@@ -216,8 +234,14 @@ def _answer(request: _Request, perform: Callable[[dict[str, Any], _Request], dic
     except _CancelledError:
         return {"type": "cancelled"}
     except HumanDiffError as error:
-        return {"type": "error", "message": request.plain(str(error))}
+        return _error(request.plain(str(error)))
     except Exception as error:  # one failed request, out of memory for example, must not end the server
         traceback.print_exc()
-        cause = " ".join(f"{type(error).__name__}: {error}".split())
-        return {"type": "error", "message": f"The backend failed ({cause}). Its log has the details."}
+        return _error(f"The backend failed ({type(error).__name__}: {error}). Its log has the details.")
+
+
+def _error(message: str) -> dict[str, Any]:
+    """One line of a length that a client can show, whatever of the request it quotes."""
+    half = _LONGEST_MESSAGE // 2
+    shortened = message if len(message) <= _LONGEST_MESSAGE else f"{message[: half - 1]}…{message[-half:]}"
+    return {"type": "error", "message": " ".join(shortened.split())}
