@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from humandiff import video
+from humandiff import video_options
 from humandiff.clip import Clip
 from humandiff.errors import HumanDiffError
 from humandiff.files import atomic_files, check_writable
@@ -12,7 +12,7 @@ from humandiff.formats import exporting
 from humandiff.formats.ply import ply_target
 from humandiff.sequences import check_sequence, is_pattern, tagged
 
-SUFFIXES = (".npz", *video.SUFFIXES, *exporting.SUFFIXES)
+SUFFIXES = (".npz", *video_options.SUFFIXES, *exporting.SUFFIXES)
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,12 @@ class Output:
     def __post_init__(self) -> None:
         if self.suffix not in SUFFIXES:
             raise HumanDiffError(f"Cannot write {self.path}. End its name in one of {', '.join(SUFFIXES)}.")
-        if self.transparent and self.suffix not in video.SUFFIXES:
+        if self.transparent and self.suffix not in video_options.SUFFIXES:
             raise HumanDiffError("--transparent is for PNG files. Leave it out, or write walk_####.png.")
         if self.y_down and self.suffix not in exporting.SUFFIXES:
             raise HumanDiffError("--y-down is for .spz files. Leave it out.")
-        if self.suffix in video.SUFFIXES:
-            video.check_options(self.path, self.size, self.azimuth or 0.0, self._orbits, None, self.transparent)
+        if self.suffix in video_options.SUFFIXES:
+            video_options.check_options(self.path, self.size, self.azimuth or 0.0, self._orbits, None, self.transparent)
         elif self.suffix in exporting.SUFFIXES:
             exporting.check_options(self.path, None, self.y_down)
 
@@ -41,7 +41,7 @@ class Output:
 
     @property
     def _orbits(self) -> bool:
-        return self.azimuth is None and not video.is_still(self.path)
+        return self.azimuth is None and not video_options.is_still(self.path)
 
     def for_seed(self, seed: int) -> "Output":
         return replace(self, path=tagged(self.path, f"seed{seed}"))
@@ -56,10 +56,12 @@ class Output:
 
     def write(self, clip: Clip, on_progress: Callable[[float], None]) -> None:
         """A file that holds one frame gets the middle one, where the action is under way."""
-        frame = len(clip) // 2 if video.is_still(self.path) or exporting.is_still(self.path) else None
-        if self.suffix in video.SUFFIXES:
+        frame = len(clip) // 2 if video_options.is_still(self.path) or exporting.is_still(self.path) else None
+        if self.suffix in video_options.SUFFIXES:
+            from humandiff.video import render_clip  # slow to import
+
             view = self.size, self.azimuth or 0.0, self._orbits
-            video.render_clip(clip, self.path, *view, frame, on_progress, self.transparent)
+            render_clip(clip, self.path, *view, frame, on_progress, self.transparent)
         elif self.suffix in exporting.SUFFIXES:
             exporting.export(clip, self.path, frame, on_progress, y_down=self.y_down)
         else:

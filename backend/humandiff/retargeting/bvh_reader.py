@@ -29,7 +29,8 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _AGAIN = "Export or copy it again."
 
 
-def read_bvh(path: str | Path) -> Bvh:
+def read_bvh(path: str | Path, with_frames: bool = True) -> Bvh:
+    """Without its frames it is quick, and still holds the file to every limit."""
     path = Path(path)
     try:
         status = path.stat()
@@ -39,7 +40,7 @@ def read_bvh(path: str | Path) -> Bvh:
             raise HumanDiffError(f"{path} is over {LARGEST_FILE >> 20} MB. Export fewer frames or joints.")
         # Only names can be in another encoding, and they are mere hints.
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return _Reader(path, file).read()
+            return _Reader(path, file).read(with_frames)
     except OSError as error:
         raise HumanDiffError(f"Cannot read {path}: {error.strerror}. Check its name.") from error
 
@@ -52,7 +53,7 @@ class _Reader:
         self.joints: list[Joint] = []
         self.columns = self.tips = 0
 
-    def read(self) -> Bvh:
+    def read(self, with_frames: bool) -> Bvh:
         self._expect("HIERARCHY")
         word = self._expect("ROOT")
         while word == "ROOT":
@@ -63,8 +64,10 @@ class _Reader:
             seen[joint.name] += 1
             joint.name += f" ({seen[joint.name]})" if seen[joint.name] > 1 else ""
         frames, fps = self._timing()
-        values = self._values(frames)
-        _add_offsets_to_displacements(self.joints, values)
+        values = np.empty((0, self.columns), np.float32)
+        if with_frames:
+            values = self._values(frames)
+            _add_offsets_to_displacements(self.joints, values)
         return Bvh(self.path, self.joints, torch.from_numpy(values), fps)
 
     def _fault(self, cause: str, remedy: str = _AGAIN) -> HumanDiffError:

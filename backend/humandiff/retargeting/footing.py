@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from humandiff.rigged.footlock import detect_contacts, ground, lock_firmly, sole_points
+from humandiff.rigged.footlock import detect_contacts, ground, lock_feet, sole_points
 from humandiff.rigged.motion_features import headings
 from humandiff.rigged.poses import ANKLES, FPS, UP, Poses, rotate, smooth, swing, yaw_matrices
 from humandiff.rigged.resampling import resample
@@ -63,7 +63,7 @@ def _lock(poses: Poses, rest_joints: Tensor) -> Poses:
     # A walk on the spot is locked as the walk that it stands for, or its sliding feet would be lifted off the floor.
     travel = _missing_travel(poses, rest_joints)
     moving = stand(poses if travel is None else poses.moved(travel), rest_joints, _PROOF_OF_TILT)
-    locked = lock_firmly(moving, detect_contacts(sole_points(moving, rest_joints)), rest_joints, own_seat=True)
+    locked = lock_feet(moving, detect_contacts(sole_points(moving, rest_joints)), rest_joints, own_seat=True)
     return locked if travel is None else locked.moved((poses.root_positions - locked.root_positions) * (1 - UP))
 
 
