@@ -3,7 +3,6 @@
 import atexit
 import gc
 import json
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from humandiff.errors import HumanDiffError
+from humandiff.errors import HumanDiffError, ending_cleanly
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -104,7 +103,7 @@ def _read_kept(look: Path | None, motion: Path | None, joint_map: Path | None) -
         from humandiff.retargeting.bvh_reader import read_bvh
         from humandiff.retargeting.joint_map import read_joint_map
 
-        read_joint_map(joint_map, read_bvh(motion))
+        read_joint_map(joint_map, read_bvh(motion, with_frames=False))
         return {"look": person, "motion": motion, "joint_map": joint_map}
     if joint_map:
         raise HumanDiffError("--joint-map is for a BVH file. Give one as --motion, or leave the map out.")
@@ -190,18 +189,14 @@ def serve() -> None:
 
 @contextmanager
 def _job(description: str) -> Iterator[Callable[[float], None]]:
-    """Show progress on a terminal, and clean up after `kill` as after Ctrl-C."""
+    """Show progress on a terminal."""
     from rich.console import Console
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-            bar = progress.add_task(description, total=1)
-            yield lambda share: progress.update(bar, completed=share)
-    finally:
-        signal.signal(signal.SIGTERM, earlier_handler)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar = progress.add_task(description, total=1)
+        yield lambda share: progress.update(bar, completed=share)
 
 
 def main() -> None:
@@ -211,7 +206,8 @@ def main() -> None:
     for entry_point in entry_points(group="humandiff.commands"):
         entry_point.load()(app)
     try:
-        sys.exit(app(standalone_mode=False))
+        with ending_cleanly():
+            sys.exit(app(standalone_mode=False))
     except HumanDiffError as error:
         _fail(str(error), 1)
     except typer.TyperException as error:

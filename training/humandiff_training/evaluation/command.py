@@ -35,7 +35,6 @@ def evaluate(
     if unknown := [part for part in parts if part not in PARTS]:
         raise HumanDiffError(f"There is nothing to measure called {unknown[0]!r}. Choose from {', '.join(PARTS)}.")
 
-    from humandiff.files import check_writable, make_folder
     from humandiff.generator import load
     from humandiff_training.dataset import Dataset
     from humandiff_training.evaluation.page import print_tables
@@ -46,8 +45,6 @@ def evaluate(
     dataset = Dataset(data)
     chosen = template_prompts(dataset, prompts) if prompts in SPLITS else read_prompts(prompts)
     generator = load(model, device, detail="standard")
-    make_folder(output)
-    check_writable(output / "report.html")
     chosen = chosen if limit is None else chosen.limited(limit)
     previews = (0 if quick else _PREVIEWS) if previews is None else previews
     print_tables(evaluate_model(generator, dataset, chosen, output, parts, videos, previews, cache))

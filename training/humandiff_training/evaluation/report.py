@@ -12,7 +12,7 @@ import numpy as np
 from torch import Tensor
 
 from humandiff.clip import Clip
-from humandiff.files import atomic_path, make_folder
+from humandiff.files import atomic_files, make_folder, write_file
 from humandiff.generator import Generator
 from humandiff_training.dataset import Dataset
 from humandiff_training.evaluation import adherence, joins, pictures, variety
@@ -33,6 +33,8 @@ from humandiff_training.unet4d.report import StoredFramesJudge
 VERSION = 2
 Report = dict[str, Any]
 _WORST, _LOOPS, _SHARPNESS_FIGURES = 20, 30, 100
+# An earlier report's files that a later one may not replace. VBench refuses a video without a prompt.
+_EXTRAS = ("previews/prompt-*.mp4", "previews/sequence-*.mp4", "vbench/*/prompt-*.mp4", "vbench/prompts.json")
 _FROM_SINGLES = {"prompts", "surface", "novelty", "videos"}
 
 
@@ -46,11 +48,20 @@ def evaluate_model(
     previews: int = 0,  # of the worst results; half as many more are spread over the prompts
     cache_folder: Path | None = None,
 ) -> Report:
-    """Prompt i of each kind has seed i."""
+    """Prompt i of each kind has seed i. An earlier report in `folder` is replaced whole or not at all."""
     make_folder(folder)
-    run = _Run(
-        generator, dataset, folder, parts, previews, Cache.of(dataset, cache_folder) if cache_folder else Cache()
-    )
+    cache = Cache.of(dataset, cache_folder) if cache_folder else Cache()
+    with atomic_files(folder / "report.html", lambda: [file for each in _EXTRAS for file in folder.glob(each)]) as new:
+        run = _Run(generator, dataset, new, parts, previews, cache)
+        report = _measure(run, generator, prompts, new, parts, videos)
+        write_file(new / "report.json", json.dumps(report, indent=1).encode())
+        write_file(new / "report.html", page(report).encode())
+    return report
+
+
+def _measure(
+    run: "_Run", generator: Generator, prompts: PromptSet, folder: Path, parts: Collection[str], videos: int
+) -> Report:
     report: Report = {"version": VERSION, "model": generator.name, "prompts": prompts.name}
     if _FROM_SINGLES & set(parts):
         report |= run.singles(prompts.singles, videos if "videos" in parts else 0)
@@ -64,9 +75,6 @@ def evaluate_model(
     if "seeds" in parts and prompts.seeded:
         report["diversity"] = variety.diversity(generator, run.judge, prompts.seeded, folder / "seeds.png")
     report["goals"], report["results"] = goals(report), run.worst_first()
-    for name, text in (("report.json", json.dumps(report, indent=1)), ("report.html", page(report))):
-        with atomic_path(folder / name) as temporary:
-            temporary.write_text(text, encoding="utf-8")
     return report
 
 
@@ -94,8 +102,6 @@ class _Run:
             from humandiff_training.evaluation import video_metrics
 
             metrics = video_metrics.VideoMetrics(self._generator.encoder.device)
-            for stale in self._folder.glob("vbench/*/prompt-*.mp4"):  # VBench refuses a video without a prompt
-                stale.unlink()
         results, traits, scores, motions = [], [], {}, []
         for seed, prompt in enumerate(track(prompts, "Generating and judging", len(prompts))):
             clip, action = self._generator.generate(prompt.text, seed=seed), next(iter(prompt.actions), None)
