@@ -180,6 +180,8 @@ def load(
     model = MODELS[0] if model is None else model
     folder = _BUNDLED / model if model in MODELS else Path(model)
     with open_model(folder) as (settings, weights):
+        if settings["architecture"] == "detail":
+            raise HumanDiffError(f"{folder} holds only a refinement. Give the rigged model's folder, which holds it.")
         if settings["architecture"] not in _ARCHITECTURES:
             raise HumanDiffError(f"{folder} holds a {settings['architecture']!r} model. Upgrade humandiff to use it.")
         name, repository = settings["name"], settings["text_encoder"]

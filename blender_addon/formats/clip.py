@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -13,6 +14,12 @@ import numpy as np
 from ..errors import AddonError
 
 VERSION = 1
+# As the backend's: see docs/limits.md.
+LARGEST_CLIP, LARGEST_HEADER = 2**32, 2**20  # bytes, unpacked
+LOWEST_RATE, HIGHEST_RATE = 0.1, 1000  # frames a second
+_LIMITS = {"N": (10_000_000, "Gaussians"), "J": (256, "joints"), "T": (1_000_000, "frames")}
+_LARGEST_NUMBER = 1e9
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, EOFError, RuntimeError, MemoryError)
 SH_C0 = 0.28209479177387814  # colour = 0.5 + SH_C0 × the constant spherical harmonic's coefficient
 # Letters are sizes that must agree across arrays: N Gaussians, J joints, T frames.
 _LOOK_LAYOUT = {"means": "N3", "quats": "N4", "scales": "N3", "opacities": "N", "colors": "N3"}
@@ -27,8 +34,12 @@ _LAYOUTS = {
     },
     "frames": {"frame_means": "TN3", "frame_quats": "TN4", "frame_scales": "TN3"},
 }
+_CLOTH_LAYOUT = {"offsets": "TN3"}
 _PER_GAUSSIAN = {
-    name: axes.index("N") for part in (_LOOK_LAYOUT, *_LAYOUTS.values()) for name, axes in part.items() if "N" in axes
+    name: axes.index("N")
+    for part in (_LOOK_LAYOUT, _CLOTH_LAYOUT, *_LAYOUTS.values())
+    for name, axes in part.items()
+    if "N" in axes
 }
 FAINTEST_OPACITY = 1 / 255  # the rasteriser draws nothing fainter
 
@@ -68,6 +79,7 @@ class Clip:
     model: str = ""
     repeats: bool = False  # whether the last frame is the first one again, moved but not turned
     on_path: bool = False  # whether its footsteps belong where they are
+    offsets: np.ndarray | None = None  # [T, N, 3], metres: how a fitted clip's cloth moves the rest positions
 
     def __len__(self) -> int:
         return len(self.skeleton.rotations if self.skeleton else self.gaussians.means)
@@ -101,19 +113,34 @@ def load(path: Path) -> Clip:
 def read(file: IO[bytes], name: str) -> Clip:
     try:
         with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            _check_members(archive.zip)
             header = json.loads(archive["header"].tobytes())
             if header["format"] != "humandiff-clip":
                 raise ValueError("it holds something else")
             if header["version"] > VERSION or header["deformation"] not in _LAYOUTS:
                 raise AddonError(f"{name} was made by a newer humandiff. Upgrade the add-on to open it.")
             layout = _LOOK_LAYOUT | _LAYOUTS[header["deformation"]]
+            if header["deformation"] == "skinning" and "offsets" in archive:
+                layout |= _CLOTH_LAYOUT
             arrays = {key: archive[key] for key in layout}
         _check_arrays(arrays, layout)
         return _assemble(header, _drop_hidden(arrays))
-    except (ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except (*_DAMAGE, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error) as error:
+        cause = " ".join(str(error)[:200].split())
         raise AddonError(
-            f"{name} is damaged or not a humandiff clip ({error}). Restore it from a copy, or generate it again."
+            f"{name} is damaged or not a humandiff clip ({cause}). Restore it from a copy, or generate it again."
         ) from error
+
+
+def _check_members(archive: zipfile.ZipFile) -> None:
+    """Before any is unpacked."""
+    members = archive.infolist()
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+        raise ValueError("it is not compressed as numpy does it")  # other methods unpack without a bound
+    if sum(member.file_size for member in members) > LARGEST_CLIP:
+        raise ValueError(f"it declares more than the limit of {LARGEST_CLIP >> 30} GB")
+    if archive.getinfo("header.npy").file_size > LARGEST_HEADER:
+        raise ValueError(f"its header is over {LARGEST_HEADER >> 20} MB")
 
 
 def _check_arrays(arrays: dict[str, np.ndarray], layout: dict[str, str]) -> None:
@@ -123,8 +150,13 @@ def _check_arrays(arrays: dict[str, np.ndarray], layout: dict[str, str]) -> None
         expected = tuple(sizes.setdefault(axis, size) for axis, size in zip(axes, shape, strict=False))
         if len(shape) != len(axes) or shape != expected or 0 in shape:
             raise ValueError(f"{name} has the wrong shape")
-        if not np.isfinite(arrays[name]).all():
-            raise ValueError(f"{name} is not finite")
+        if arrays[name].dtype.kind not in "fiu":
+            raise ValueError(f"{name} does not hold numbers")
+        if not -_LARGEST_NUMBER < float(arrays[name].min()) <= float(arrays[name].max()) < _LARGEST_NUMBER:
+            raise ValueError(f"{name} is not finite, or beyond {_LARGEST_NUMBER:g}")
+    for axis, (most, what) in _LIMITS.items():
+        if sizes.get(axis, 0) > most:
+            raise ValueError(f"it has more than the limit of {most:,} {what}")
 
 
 def _drop_hidden(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -135,8 +167,8 @@ def _drop_hidden(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Clip:
-    if not 0 < header["fps"] < float("inf"):
-        raise ValueError("its frame rate is not positive")
+    if not LOWEST_RATE <= header["fps"] <= HIGHEST_RATE:
+        raise ValueError(f"its frame rate is not from {LOWEST_RATE} to {HIGHEST_RATE:,}")
     if header["deformation"] == "frames":
         frames = len(arrays["frame_means"])
         moving = [arrays[f"frame_{key}"] for key in ("means", "quats", "scales")]
@@ -147,7 +179,8 @@ def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Clip:
         skeleton = Skeleton(list(map(str, header["joint_names"])), **{key: arrays[key] for key in _LAYOUTS["skinning"]})
         _check_skeleton(skeleton)
     seeds = {key: int(seed) for key, seed in dict(header["seeds"]).items()}
-    return Clip(gaussians, skeleton, header["fps"], True, str(header["prompt"]), seeds, str(header["model"]))
+    prompt, model = str(header["prompt"]), str(header["model"])
+    return Clip(gaussians, skeleton, header["fps"], True, prompt, seeds, model, offsets=arrays.get("offsets"))
 
 
 def _check_skeleton(skeleton: Skeleton) -> None:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable
 from dataclasses import fields
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import AddonError
 from . import quaternions
-from .clip import FAINTEST_OPACITY, SH_C0, Clip, Gaussians
+from .clip import FAINTEST_OPACITY, HIGHEST_RATE, LARGEST_CLIP, LOWEST_RATE, SH_C0, Clip, Gaussians
 
 MAX_STORED_GAUSSIANS = 70_000_000  # over all frames; importing that many takes about 12 GB of memory
 _DEFAULT_FPS = 30.0
@@ -51,12 +52,14 @@ def _split(path: Path) -> tuple[Path, int]:
 def load(paths: list[Path], fps: float | None = None) -> Clip:
     """Without `fps`, the rate is the one that humandiff notes in its own files, or else 30."""
     first, noted_fps = _read(paths[0])
-    if len(first.means) * len(paths) > MAX_STORED_GAUSSIANS:
-        raise AddonError(
-            f"{len(paths)} frames of {len(first.means):,} Gaussians are more than the limit of "
-            f"{MAX_STORED_GAUSSIANS:,} in all. Select fewer files."
-        )
-    frames = [first, *(_read(path)[0] for path in paths[1:])]
+    frames = []
+    for frame in chain([first], (_read(path)[0] for path in paths[1:])):
+        if len(frame.means) * len(paths) > MAX_STORED_GAUSSIANS:  # every frame is filled up to the largest
+            raise AddonError(
+                f"{len(paths)} frames of {len(frame.means):,} Gaussians are more than the limit of "
+                f"{MAX_STORED_GAUSSIANS:,} in all. Select fewer files."
+            )
+        frames.append(frame)
     # Many tools reorder Gaussians in each file. Equal colours show that this one did not.
     tracked = all(np.array_equal(frame.colors, first.colors) for frame in frames)
     count = max(len(frame.means) for frame in frames)
@@ -78,6 +81,8 @@ def _stack(arrays: list[np.ndarray], count: int) -> np.ndarray:
 
 def _read(path: Path) -> tuple[Gaussians, float | None]:
     try:
+        if path.stat().st_size > LARGEST_CLIP:
+            raise AddonError(f"{path.name} is over the limit of {LARGEST_CLIP >> 30} GB. Export fewer Gaussians.")
         data = path.read_bytes()
         header = _HEADER.match(data[:65536])
         if header is None:
@@ -86,12 +91,12 @@ def _read(path: Path) -> tuple[Gaussians, float | None]:
         gaussians = _decode(*(np.stack([table[n] for n in names.split()], -1).astype(np.float32) for names in _COLUMNS))
     except OSError as error:
         raise AddonError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
-    except (ValueError, KeyError) as error:
+    except (ValueError, KeyError, ArithmeticError) as error:
         raise AddonError(
             f"{path.name} is damaged or not a Gaussian splat file ({error}). Export it as an uncompressed 3DGS PLY."
         ) from error
     rate = re.search(rb"comment fps (\d+(?:\.\d+)?)", header[2])
-    return gaussians, float(rate[1]) if rate else None
+    return gaussians, float(rate[1]) if rate and LOWEST_RATE <= float(rate[1]) <= HIGHEST_RATE else None
 
 
 def _read_vertices(header: re.Match[bytes], body: bytes) -> np.ndarray:

@@ -12,7 +12,7 @@ from mathutils import Vector
 
 from ..errors import AddonError
 from ..formats.clip import Clip
-from . import armature, draw, meshes, nodes, play, takes
+from . import armature, cloth, draw, meshes, nodes, play, takes
 from .keyframes import add_curves, animated_range, repeats
 
 RECORD = "humandiff"  # the custom property that marks a human and holds its prompt, seeds and model
@@ -169,6 +169,8 @@ def _rigged_body(context: bpy.types.Context, name: str, clip: Clip, frames: np.n
     takes.add(rig, clip, clip.prompt or name, frames)
     body = bpy.data.objects.new(f"{name} (body)", meshes.skinned_mesh(name, clip.gaussians))
     armature.bind(body, clip.skeleton)
+    if clip.offsets is not None:
+        cloth.add(rig, body, clip.offsets, frames)
     body.parent, body.add_rest_position_attribute = rig, True
     body.modifiers.new("Armature", "ARMATURE").object = rig
     body.modifiers.new(PLAY, "NODES").node_group = play.skinned_group()

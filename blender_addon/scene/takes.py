@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 
 from ..formats.clip import Clip
-from . import keyframes
+from . import cloth, keyframes
 from .bones import Bones, Poses
 
 _RECORD = "humandiff"  # a custom property of the action
@@ -46,6 +46,7 @@ def show(rig: bpy.types.Object, action: bpy.types.Action) -> None:
     if animation.action != action:
         _shelve(rig)
         animation.action = action
+    cloth.relax(rig)
     animation.action_slot = animation.action_slot or action.slots[0]
     animation.action_extrapolation, animation.action_blend_type = _extrapolation(action), "REPLACE"
     tracks = {track.name: track for track in _tracks(rig)}

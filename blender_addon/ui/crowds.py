@@ -14,7 +14,7 @@ from ..scene.human import add_human, leave_modes, name_for, remove_with_data
 from . import fields, requests, session
 
 
-class HUMANDIFF_OT_generate_crowd(requests.Requester, fields.Prompt, fields.Timing, fields.Crowd):
+class HUMANDIFF_OT_generate_crowd(requests.Requester, fields.Prompt, fields.Detail, fields.Timing, fields.Crowd):
     """Generate different people from one prompt, who move for the scene's whole frame range"""
 
     bl_idname = "humandiff.generate_crowd"
@@ -24,6 +24,7 @@ class HUMANDIFF_OT_generate_crowd(requests.Requester, fields.Prompt, fields.Timi
 
     def steps(self) -> session.Steps:
         context, message = bpy.context, requests.prompt_fields(self) | requests.motion_fields(self)
+        message |= requests.detail_fields(self, automatic="standard")
         first_frame, frames = context.scene.frame_start, context.scene.frame_end - context.scene.frame_start + 1
         obj = requests.scene_object(self.ground, "MESH", "CURVE") if self.ground else None
         if obj and obj.type == "CURVE":

@@ -78,7 +78,7 @@ class HUMANDIFF_OT_add_take(_Director, fields.Prompt, fields.Timing, fields.Dire
         return requests.conclude("Add Take", reply)
 
 
-class HUMANDIFF_OT_new_look(_Director, fields.Prompt):
+class HUMANDIFF_OT_new_look(_Director, fields.Prompt, fields.Detail):
     """Keep every take, and generate another person from the prompt to perform them"""
 
     bl_idname = "humandiff.new_look"
@@ -92,7 +92,7 @@ class HUMANDIFF_OT_new_look(_Director, fields.Prompt):
         assert before.skeleton
         still = before.skeleton.rotations.repeat(2, axis=0), before.skeleton.root_positions.repeat(2, axis=0)
         standing = replace(person.performing(before, still), fps=2.0)  # spares the backend from drawing a motion
-        reply = yield requests.job("generate", **message, motion=standing)
+        reply = yield requests.job("generate", **message, **requests.detail_fields(self), motion=standing)
         (after,) = reply["clips"]
 
         refitted = {}  # by each action's session_uid

@@ -4,7 +4,7 @@
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, FloatProperty, IntProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
 from . import session
 
@@ -48,6 +48,17 @@ class Prompt:
         default=EXAMPLES[0],
     )
     seed: IntProperty(name="Seed", description="Another seed gives another person and another take", min=0)
+
+
+class Detail:
+    detail: EnumProperty(
+        name="Detail",
+        items=[
+            ("AUTO", "Automatic", "High for one person, and Standard for a crowd"),
+            ("STANDARD", "Standard", "The lightest to play and to render"),
+            ("HIGH", "High", "Six times the Gaussians, for close-ups of faces, hands, hair and cloth"),
+        ],
+    )
 
 
 class Timing:
@@ -100,6 +111,7 @@ def from_panel(panel: bpy.types.PropertyGroup) -> dict[str, Any]:
         **{name: getattr(panel, name) for name in ("prompt", "seed", "model", "interpolation", "count")},
         **{name: getattr(panel, name) and is_rigged and not curve for name in ("loop", "in_place", "goes_on")},
         "seconds": 0.0 if panel.auto_seconds else panel.seconds,
+        "detail": panel.detail if is_rigged else "AUTO",
         "curve": curve,
         "ground": _name(panel.ground) or curve,
         "motion_file": panel.motion_file if is_rigged else "",

@@ -28,7 +28,7 @@ def check_model(model: str) -> None:
     session.start(session.MODEL_CHECK, steps())
 
 
-class HUMANDIFF_OT_generate(requests.Requester, fields.Prompt, fields.Timing, fields.Direction):
+class HUMANDIFF_OT_generate(requests.Requester, fields.Prompt, fields.Detail, fields.Timing, fields.Direction):
     """Generate an animated human at the 3D cursor, starting at the current frame"""
 
     bl_idname = "humandiff.generate"
@@ -43,7 +43,9 @@ class HUMANDIFF_OT_generate(requests.Requester, fields.Prompt, fields.Timing, fi
             place = ground.place_at(requests.curve_points(self.curve))
             message["path"] = place.circuit.tolist()
 
-        reply = yield requests.job("generate", **message, interpolation=self.interpolation)
+        reply = yield requests.job(
+            "generate", **message, **requests.detail_fields(self), interpolation=self.interpolation
+        )
         (clip,) = reply["clips"]
         session.stores_frames[message["model"]] = clip.skeleton is None
         add_human(bpy.context, clip, clip.prompt, place.location, first_frame).root.rotation_euler.z = place.heading

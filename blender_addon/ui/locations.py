@@ -49,8 +49,8 @@ def backend_command() -> Command:
 
 
 def model_folders() -> list[Path]:
-    """The preferences' folder if it is a model, and the models inside it."""
+    """The preferences' folder if it is a model, or else the models inside it."""
     if not preferences().model_folder:
         return []
     root = Path(bpy.path.abspath(preferences().model_folder)).expanduser().resolve()
-    return sorted(file.parent for pattern in ("model.json", "*/model.json") for file in root.glob(pattern))
+    return [file.parent for file in sorted(root.glob("model.json")) or sorted(root.glob("*/model.json"))]

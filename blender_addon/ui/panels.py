@@ -74,6 +74,7 @@ class HUMANDIFF_PT_generate(_Panel):
         if fields.stores_frames(panel):
             layout.prop(panel, "interpolation")
         else:
+            layout.prop(panel, "detail")
             self._draw_motion(panel)
             self._draw_crowd(context, panel)
         if session.GENERATION in session.tasks:

@@ -29,7 +29,9 @@ def _models(settings: bpy.types.PropertyGroup, context: bpy.types.Context) -> li
     return _model_items
 
 
-class GenerationSettings(fields.Prompt, fields.Timing, fields.Direction, fields.Crowd, bpy.types.PropertyGroup):
+class GenerationSettings(
+    fields.Prompt, fields.Detail, fields.Timing, fields.Direction, fields.Crowd, bpy.types.PropertyGroup
+):
     seconds: FloatProperty(**fields.SECONDS, default=4.0)
     auto_seconds: BoolProperty(name="Auto", description=fields.AUTO_HELP, default=True)
     curve: PointerProperty(**fields.CURVE, type=bpy.types.Object, poll=lambda self, obj: obj.type == "CURVE")

@@ -77,6 +77,12 @@ def prompt_fields(operator: Requester) -> Message:
     }
 
 
+def detail_fields(operator: Requester, automatic: str | None = None) -> Message:
+    """With no level named, the backend gives the highest that the model has."""
+    detail = automatic if operator.detail == "AUTO" else operator.detail.lower()
+    return {"detail": detail} if detail else {}
+
+
 def motion_fields(operator: Requester) -> Message:
     """Only those that the operator has, and that are set."""
     message = {name: getattr(operator, name, None) for name in ("loop", "in_place")}

@@ -63,7 +63,7 @@ def refine(clip: Clip, model: str | Path | None = None) -> Clip:
 def load_refiner(model: Path | None) -> Refiner:
     """The refinement that was trained into a rigged model's folder, or else the bundled one."""
     own = model and model / ARCHITECTURE
-    with open_model(own if own and own.is_dir() else BUNDLED) as (settings, weights):
+    with open_model(own if own and (own / "model.json").is_file() else BUNDLED) as (settings, weights):
         layout = Layout.from_tensors(weights["layout"])
         with torch.random.fork_rng([]):  # initialising must not disturb the caller's random numbers
             network = Splitter(layout, SplitSettings(**settings["network"]))

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from humandiff.clip import Clip
 from humandiff.errors import HumanDiffError
+from humandiff.request import MOST_FRAMES
 from humandiff.rigged.performance import Shot
 from humandiff.rigged.resampling import resample
 from humandiff.rotations import make_continuous
@@ -39,6 +40,8 @@ class KeptMotion:
             self._motion = retargeting.motion_from_bvh(source, body, self.fps, joint_map)
             return
         clip = rigged_clip(source)
+        if len(clip) * (fps or clip.fps) / clip.fps > MOST_FRAMES:
+            raise HumanDiffError(f"The kept motion would have over {MOST_FRAMES:,} frames. Keep a shorter one.")
         self.fps, self._body, self.seed = fps or clip.fps, clip.skinning.rig.rest_joints, clip.seeds.get("motion")
         self._joins = [frame / clip.fps for frame in clip.joins]
         motion = Motion(make_continuous(clip.skinning.motion.rotations), clip.skinning.motion.root_positions)
