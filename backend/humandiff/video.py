@@ -19,7 +19,7 @@ from humandiff.rendering.backdrop import over_backdrop
 from humandiff.rendering.framing import CameraPath
 from humandiff.sequences import is_pattern, mark, write_sequence
 from humandiff.video_files import encode_png, gif_palette, write_gif, write_mp4
-from humandiff.video_options import SUFFIXES, check_azimuth, check_options, check_size, is_still  # noqa: F401
+from humandiff.video_options import check_azimuth, check_options, check_size
 
 _GIF_MAX_FPS = 50  # browsers slow down anything faster
 _PALETTE_PICTURES = 6

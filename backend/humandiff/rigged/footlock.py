@@ -29,7 +29,8 @@ from humandiff.rigged.poses import (
 from humandiff.rotations import rotvecs_to_matrices
 from humandiff.skeleton import JOINT
 
-SEAT_HEIGHT = 0.45  # metres
+FEWEST_FRAMES = 8  # that the lock can work on
+_SEAT_HEIGHT = 0.45  # metres
 _HEEL_BEHIND_ANKLE = 0.04  # metres
 _TOE_LENGTH = 0.07  # metres
 _HAND_LENGTH = 0.17  # metres
@@ -47,7 +48,7 @@ _FLESH = {  # metres from a joint to the skin that would touch the floor
 }
 
 
-def sole_offsets(rest_joints: Tensor) -> tuple[Tensor, Tensor]:  # [2, 2, 3] from the ankles, and rest heights [2, 2]
+def _sole_offsets(rest_joints: Tensor) -> tuple[Tensor, Tensor]:  # [2, 2, 3] from the ankles, and rest heights [2, 2]
     """The points that a foot rolls over: the back of the heel, and the toe joint."""
     heels = rest_joints[ANKLES] * (1 - UP) + torch.tensor([0.0, _HEEL_BEHIND_ANKLE, 0.0])
     points = torch.stack([heels, rest_joints[TOES]], dim=1)
@@ -55,7 +56,7 @@ def sole_offsets(rest_joints: Tensor) -> tuple[Tensor, Tensor]:  # [2, 2, 3] fro
 
 
 def sole_points(poses: Poses, rest_joints: Tensor) -> Tensor:  # [T, 2, 2, 3], with z = 0 when on the floor
-    offsets, heights = sole_offsets(rest_joints)
+    offsets, heights = _sole_offsets(rest_joints)
     ankles = poses.positions(rest_joints)[:, ANKLES, None]
     return ankles + rotate(poses.rotations[:, ANKLES, None], offsets) - heights[..., None] * UP
 
@@ -80,7 +81,7 @@ def ground(poses: Poses, contacts: Tensor, rest_joints: Tensor) -> Poses:
 def lock_feet(poses: Poses, contacts: Tensor, rest_joints: Tensor, own_seat: bool = False) -> Poses:
     """A toe that still drags once the feet are locked is held too, and they are locked afresh.
 
-    A sitter is put at `SEAT_HEIGHT`, unless they have their `own_seat`.
+    A sitter is put at `_SEAT_HEIGHT`, unless they have their `own_seat`.
     """
     contacts = contacts.clone()
     for _ in range(_ROUNDS):
@@ -120,9 +121,6 @@ def _lock_once(poses: Poses, contacts: Tensor, rest_joints: Tensor, own_seat: bo
     poses = reach_with_legs(lift_flesh(poses, rest_joints), targets, rest_joints)
     # Bending the legs can have put a knee under the floor.
     return bend_toes(_bend_wrists(lift_flesh(poses, rest_joints), rest_joints), rest_joints)
-
-
-lock_firmly = lock_feet
 
 
 def _flatten_feet(poses: Poses, contacts: Tensor) -> Poses:
@@ -177,7 +175,7 @@ def _seat(poses: Poses, planted: Tensor, rest_joints: Tensor) -> Poses:
     speeds = torch.gradient(poses.root_positions[:, :2], dim=0)[0].norm(dim=-1) * FPS
     seated = ramp(heights / leg, 0.42, 0.5) * ramp(heights / leg, 0.85, 0.7) * ramp(behind / leg, 0.18, 0.28)
     seated *= ramp(poses.rotations[:, JOINT["Spine"], 2, 2], 0.5, 0.7) * ramp(speeds, 0.6, 0.3) * planted.any(1)
-    return poses.moved(smooth(seated * (SEAT_HEIGHT + _FLESH[JOINT["Hips"]] - heights), 4)[:, None] * UP)
+    return poses.moved(smooth(seated * (_SEAT_HEIGHT + _FLESH[JOINT["Hips"]] - heights), 4)[:, None] * UP)
 
 
 def _lower_to_reach(poses: Poses, targets: Tensor, planted: Tensor, rest_joints: Tensor) -> Poses:

@@ -9,9 +9,9 @@ from humandiff.rigged.clearance import clear_figure
 from humandiff.rigged.footlock import lock_feet
 from humandiff.rigged.look import Person
 from humandiff.rigged.motion_features import CONTACTS, YAW_RATE, decode, states
-from humandiff.rigged.motion_sampling import MotionSampler, ease
+from humandiff.rigged.motion_sampling import MotionSampler
 from humandiff.rigged.placing import at_origin, bent_towards, turned, without_spin
-from humandiff.rigged.poses import FPS, UP, Poses, turn_between, yaw_matrices
+from humandiff.rigged.poses import FPS, UP, Poses, ease, turn_between, yaw_matrices
 from humandiff.skinning import Motion
 
 _SLACK = 24  # frames, half a slow stride: how much longer or shorter a cycle may be cut, before it is retimed

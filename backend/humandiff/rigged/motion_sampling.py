@@ -1,6 +1,5 @@
 """From plans to motion features of any length, window by window."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from torch import Tensor
 from humandiff.diffusion import SamplingSettings, draw_noise, sample
 from humandiff.rigged.motion_denoiser import Direction, MotionDenoiser
 from humandiff.rigged.motion_features import CONTACTS, FEATURES
-from humandiff.rigged.poses import smooth
+from humandiff.rigged.poses import ease, smooth
 
 JOIN_FRAMES = 20  # about how long the body takes to pass into a new action
 _SOFTNESS, _SOFTEST_AFTER = 2.5, 5  # frames: the sigma of a join's smoothing, and where it is centred
@@ -121,8 +120,3 @@ def _softened(features: Tensor, joins: Sequence[int]) -> Tensor:  # [B, T, FEATU
         near = features[:, frames]
         features[:, frames] = near.lerp(smooth(near.transpose(0, 1), _SOFTNESS).transpose(0, 1), shares)
     return features
-
-
-def ease(frames: int) -> Tensor:  # [frames]
-    """From just over 0 to just under 1, starting and ending gently."""
-    return (1 - torch.cos((torch.arange(frames) + 0.5) * math.pi / max(frames, 1))) / 2

@@ -10,14 +10,13 @@ from torch import Tensor
 
 from humandiff.rigged import loops
 from humandiff.rigged.clearance import clear_figure
+from humandiff.rigged.footlock import FEWEST_FRAMES
 from humandiff.rigged.look import Person
 from humandiff.rigged.motion_sampling import JOIN_FRAMES, MotionSampler
 from humandiff.rigged.placing import features_to_poses, going_on_from, poses_to_features, without_travel
 from humandiff.rigged.poses import FPS, UP, Poses
 from humandiff.rigged.resampling import resample
 from humandiff.skinning import Motion
-
-_FEWEST_FRAMES = 8  # that the foot lock works on
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +32,7 @@ class Shot:
         """Its length at the frame rate that the denoiser works in."""
         if self.loop:
             return round(self.frames * FPS / self.fps)
-        return max(math.ceil((self.frames - 1) * FPS / self.fps) + 1, _FEWEST_FRAMES)
+        return max(math.ceil((self.frames - 1) * FPS / self.fps) + 1, FEWEST_FRAMES)
 
     def lengths(self, actions: int) -> list[int]:
         """Frames to draw for each action. They share the time equally; a loop has spare frames to be cut from."""

@@ -6,8 +6,7 @@ from torch.nn.functional import normalize
 
 from humandiff.rigged.footlock import detect_contacts, lock_feet, sole_points
 from humandiff.rigged.motion_features import CONTACTS, YAW_RATE, decode, encode
-from humandiff.rigged.motion_sampling import ease
-from humandiff.rigged.poses import ANKLES, UP, Poses, rotate, smooth, steps, turn_between, yaw_matrices
+from humandiff.rigged.poses import ANKLES, UP, Poses, ease, rotate, smooth, steps, turn_between, yaw_matrices
 from humandiff.rotations import make_continuous
 from humandiff.skinning import Motion
 

@@ -90,3 +90,8 @@ def steps(values: Tensor) -> Tensor:  # [T, ...] -> the same
     """The change from each frame to the next. The last frame repeats the one before it."""
     change = values.diff(dim=0)
     return torch.cat([change, change[-1:]])
+
+
+def ease(frames: int) -> Tensor:  # [frames]
+    """From just over 0 to just under 1, starting and ending gently."""
+    return (1 - torch.cos((torch.arange(frames) + 0.5) * torch.pi / max(frames, 1))) / 2

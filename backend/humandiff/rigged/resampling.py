@@ -15,6 +15,8 @@ def resample(motion: Motion, stride: float, count: int, cyclic: bool = False) ->
     """
     if stride == 1:
         return Motion(motion.rotations[:count], motion.root_positions[:count])
+    if len(motion) == 1:
+        return Motion(motion.rotations.repeat(count, 1, 1), motion.root_positions.repeat(count, 1))
     from scipy.interpolate import CubicSpline  # slow to import, and most clips keep their rate
 
     times = np.minimum(np.arange(count) * stride, len(motion) - 1)
