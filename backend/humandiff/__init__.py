@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from humandiff.camera import Camera
     from humandiff.clip import Clip
+    from humandiff.detail.refiner import refine
     from humandiff.errors import HumanDiffError
     from humandiff.formats.exporting import export
     from humandiff.gaussians import Gaussians
     from humandiff.generator import Generator, load
     from humandiff.rendering import render
 
-__all__ = ["Camera", "Clip", "Gaussians", "Generator", "HumanDiffError", "export", "load", "render"]
+__all__ = ["Camera", "Clip", "Gaussians", "Generator", "HumanDiffError", "export", "load", "refine", "render"]
 
 # Importing torch takes a second, which `humandiff --help` should not pay.
 _MODULES = {
@@ -23,6 +24,7 @@ _MODULES = {
     "HumanDiffError": "errors",
     "export": "formats.exporting",
     "load": "generator",
+    "refine": "detail.refiner",
     "render": "rendering",
 }
 
