@@ -1,6 +1,6 @@
 """Real takes through the generator's post-processing, and the action judge's accuracy.
 
-python benchmarks/motion.py DATASET
+python -m benchmarks motion DATASET
 """
 
 import sys

@@ -1,10 +1,10 @@
-"""Time the fast transport of a figure to the cube, beside POT's exact solver, which takes minutes and 8 GB."""
+"""Time the transport of a synthetic figure to the cube, beside POT's exact solver, which takes minutes and 8 GB."""
 
 import time
 
 import numpy as np
-from subject import clip_from_command_line
 
+from figures import walking_clip
 from humandiff_training.transport import assign, cube_grid
 
 
@@ -17,7 +17,7 @@ def measure(points: np.ndarray, grid: np.ndarray, exact: bool) -> tuple[float, f
 
 
 def main() -> None:
-    points = clip_from_command_line(__doc__).frame(0).means.double().numpy()
+    points = walking_clip(1).frame(0).means.double().numpy()
     points = points - points.mean(0)
     points /= 2 * np.abs(points).max()  # the paper's Eq. 2
     grid = cube_grid(round(len(points) ** (1 / 3)))
