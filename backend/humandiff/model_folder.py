@@ -107,11 +107,13 @@ def _read_settings(path: Path) -> dict[str, Any]:
         settings: dict[str, Any] = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
         raise HumanDiffError(f"{path} is not valid JSON ({error}). Correct it, or copy it again.") from error
+    if type(settings["version"]) is not int:
+        raise ValueError("its version is not a whole number")
     if settings["version"] > VERSION:
         raise HumanDiffError(f"The model in {path.parent} is of version {settings['version']}. Upgrade humandiff.")
     texts = [settings.get(name, "") for name in ("architecture", "name", "text_encoder")] + settings.get("words", [])
     if not all(isinstance(text, str) for text in texts):
-        raise ValueError("a name or a word is not text")
+        raise ValueError("its name, architecture, text_encoder or a word is not text")
     _check_settings(path, {name: value for name, value in settings.items() if name not in ("words", "crc32")}, [])
     return settings
 

@@ -1,6 +1,5 @@
 """Every model's presets, and TOML files that change one."""
 
-import tomllib
 from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from humandiff.errors import HumanDiffError
 from humandiff.model_folder import check_setting
 from humandiff_training.detail import config as detail
 from humandiff_training.rigged import config as rigged
+from humandiff_training.tables import read_toml
 from humandiff_training.unet4d import config as unet4d
 
 Config = rigged.RiggedConfig | unet4d.UNet4DConfig | detail.DetailConfig
@@ -20,15 +20,11 @@ def read_config(name: str) -> Config:
     if name in PRESETS:
         return PRESETS[name]
     try:
-        changes = tomllib.loads(Path(name).read_text("utf-8-sig"))
+        changes = read_toml(Path(name))
     except OSError as error:
         raise HumanDiffError(
             f"{name} is neither a preset nor a readable file. Give a .toml file or one of {', '.join(PRESETS)}."
         ) from error
-    except UnicodeDecodeError as error:
-        raise HumanDiffError(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
-    except (ValueError, RecursionError) as error:
-        raise HumanDiffError(f"{name} is not valid TOML ({error}). Correct it there.") from error
     preset = changes.pop("preset", "rigged")
     if not isinstance(preset, str) or preset not in PRESETS:
         raise HumanDiffError(f"{name} starts from the preset {preset!r}. Choose one of {', '.join(PRESETS)}.")
