@@ -5,13 +5,12 @@ import math
 import torch
 from torch import Tensor
 
-from humandiff.rigged.footlock import detect_contacts, ground, lock_feet, sole_points
+from humandiff.rigged.footlock import FEWEST_FRAMES, detect_contacts, ground, lock_feet, sole_points
 from humandiff.rigged.motion_features import headings
 from humandiff.rigged.poses import ANKLES, FPS, UP, Poses, rotate, smooth, swing, yaw_matrices
 from humandiff.rigged.resampling import resample
 from humandiff.skinning import Motion
 
-_FEWEST_FRAMES = 8  # that the foot lock can work on
 _FLESH = 0.04  # metres under a joint that lies on the floor
 _PROOF_OF_TILT = 15  # frames; a user's feet are not turned for the whole clip on the strength of one step
 
@@ -33,7 +32,7 @@ def stand(poses: Poses, rest_joints: Tensor, fewest_frames: int = 3) -> Poses:
 def settle(poses: Poses, rest_joints: Tensor, source_fps: float, fps: float, count: int) -> Motion:
     """`count` frames at `fps` that start at the origin, facing −Y, with locked feet."""
     motion = poses.to_motion()
-    coarse = _at_rate(motion, source_fps / FPS, max(math.ceil((count - 1) * FPS / fps) + 1, _FEWEST_FRAMES))
+    coarse = _at_rate(motion, source_fps / FPS, max(math.ceil((count - 1) * FPS / fps) + 1, FEWEST_FRAMES))
     locked = _lock(coarse, rest_joints)
     if fps == FPS:
         poses = Poses(locked.rotations[:count], locked.root_positions[:count])
