@@ -1,7 +1,6 @@
 """Prompts and what each asks for, from a prompt file. See docs/evaluation.md."""
 
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -13,6 +12,7 @@ from humandiff.request import check_request
 from humandiff_training.evaluation.cache import spread
 from humandiff_training.looks.look import Item, Look
 from humandiff_training.motions.actions import describe
+from humandiff_training.tables import read_toml
 
 VERSION = 1
 SHIPPED = Path(__file__).parent / "prompt_sets"
@@ -66,15 +66,12 @@ def read_prompts(source: str) -> PromptSet:
     """`source` is test, tuning or a .toml file."""
     path = SHIPPED / f"{source}.toml" if source in ("test", "tuning") else Path(source)
     try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return _prompt_set(path.stem, tables)
+        return _prompt_set(path.stem, read_toml(path))
     except OSError as error:
         raise HumanDiffError(
             f"Cannot read the prompts {source}: {error.strerror}. "
             "Choose test, tuning, test-templates, tuning-templates or a .toml file."
         ) from error
-    except UnicodeDecodeError as error:
-        raise HumanDiffError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except (ValueError, TypeError, AttributeError) as error:
         raise HumanDiffError(f"{path} is not a prompt file: {error}. Follow docs/evaluation.md.") from error
 
@@ -129,4 +126,4 @@ def _classes(word: str) -> list[str]:
 
 @cache
 def _loose_words() -> dict[str, list[str]]:
-    return tomllib.loads((SHIPPED / "loose.toml").read_text(encoding="utf-8"))["classes"]
+    return read_toml(SHIPPED / "loose.toml")["classes"]
