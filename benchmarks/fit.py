@@ -6,13 +6,23 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
+
+from humandiff import Clip
+from humandiff_training.captures.fitting import load_shot, open_capture
+from humandiff_training.captures.scoring import score
+from humandiff_training.captures.settings import FitSettings
 
 _COMMAND = Path(sys.executable).with_name("humandiff")
 _MAKE = Path(__file__).parents[1] / "scripts" / "make_capture.py"
 _SUBJECTS = {
     "trousers": ("male", "a man dances", "young_caucasian_male male_striped_shirt male_jeans shoes02 short02"),
-    "skirt": ("female", "a woman dances salsa", "young_asian_female female_tshirt a_line_skirt+ shoes05 ponytail01"),
+    "skirt": (
+        "female",
+        "a woman dances salsa",
+        "young_asian_female female_tshirt a_line_skirt:diamonds shoes05 ponytail01",
+    ),
 }
 
 
@@ -26,14 +36,18 @@ def film(name: str, wardrobe: Path, capture: Path) -> None:
 
 
 def fit(capture: Path) -> None:
-    outputs = {"-o": ".npz", "--baked": ".baked.npz", "--sheet": ".png"}
-    options = [word for flag, suffix in outputs.items() for word in (flag, str(capture.with_suffix(suffix)))]
+    options = ["-o", str(capture.with_suffix(".npz")), "--sheet", str(capture.with_suffix(".png"))]
     start, process = time.perf_counter(), subprocess.Popen([_COMMAND, "fit", capture, "--fps", "5", *options])
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"Fitting {capture} failed.")
     seconds, busy = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
     print(f"{capture.name}: {seconds:.0f} s, {busy:.0f} s of CPU time, {usage.ru_maxrss / 1e6:.2f} GB", flush=True)
+    clip, settings = Clip.load(capture.with_suffix(".npz")), FitSettings(fps=5)
+    bare = replace(clip, deformation=replace(clip.skinning, offsets=None))
+    print(
+        f"Without the cloth residual: {score(bare, load_shot(*open_capture(capture, settings), 0, settings).held_out)}"
+    )
 
 
 def main() -> None:

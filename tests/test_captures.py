@@ -48,7 +48,7 @@ def studio(example, generator, tmp_path_factory, pytestconfig):
         from test_capture import actor, filming, layouts
     if not filming.BLENDER:
         pytest.skip("scripts/environment.py has not made Blender's environment")
-    wear = ["skin", "tshirt", "skirt+", "shoes"]
+    wear = ["skin", "tshirt", "skirt:diamonds", "shoes"]
     walk = generator.generate("a woman walks", seconds=1)
     footage = filming.film(actor.perform(example / "wardrobe", wear, "female", walk, [6, 12, 18]), 8, 96)
     folder = tmp_path_factory.mktemp("captures")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import ImageColor
 from scipy.ndimage import gaussian_filter1d
 
 from humandiff import Clip
@@ -52,13 +53,14 @@ class Actor:
 
 
 def perform(wardrobe: Path, wear: Sequence[str], sex: str, clip: Clip, frames: Sequence[int]) -> Actor:
-    """`wear` names assets, the skin first. One whose name ends in + is printed with red and yellow diamonds."""
+    """`wear` names assets, the skin first. After a colon comes a CSS colour to tint one, or "diamonds" to print it."""
     catalog = {asset.name: asset for asset in read_catalog(wardrobe)}
-    skin, *assets = (catalog[name.rstrip("+")] for name in wear)
+    names, _, finishes = zip(*(each.partition(":") for each in wear), strict=True)
+    skin, *assets = (catalog[name] for name in names)
     meshes = [read_mesh(asset.folder) for asset in assets]
-    meshes = [_printed(mesh) if name.endswith("+") else mesh for name, mesh in zip(wear[1:], meshes, strict=True)]
     clothes = [mesh for mesh, asset in zip(meshes, assets, strict=True) if asset.slot not in ("hair", "eyes")]
     meshes.append(_uncovered(skin_mesh(read_texture(skin.folder)), clothes))
+    meshes = list(map(_finished, meshes, [*finishes[1:], finishes[0]]))
 
     (body,), (rest_joints,) = shape_bodies([_SHAPES[sex]])
     poses, rest = Poses.from_motion(clip.skinning.motion), torch.from_numpy(rest_joints)
@@ -96,7 +98,9 @@ def perform(wardrobe: Path, wear: Sequence[str], sex: str, clip: Clip, frames: S
     return Actor(meshes, vertices, joints, keypoints)
 
 
-def _printed(mesh: Mesh) -> Mesh:
+def _finished(mesh: Mesh, finish: str) -> Mesh:
+    if finish != "diamonds":
+        return replace(mesh, texture=mesh.texture * np.array(ImageColor.getcolor(finish or "white", "RGBA")) / 255)
     x, y, z = mesh.vertices()[mesh.faces].transpose(2, 0, 1)
     across = np.abs(np.arctan2(x, -y)) / np.pi * 4
     squares = (np.indices((64, 64)) // 32).sum(0) % 2
