@@ -84,9 +84,12 @@ def test_empty_replies_cost_only_their_clip(endpoint):
 
 
 def test_a_file_captions_a_capture_or_one_of_its_clips(tmp_path):
-    (tmp_path / "a.csv").write_text("capture,first,caption\n100,,a man stands\n100,30,a man jumps\n")
+    (tmp_path / "a.csv").write_text("capture,first,caption\n100,,a man stands\n100,30.0,a man jumps\n")
     table = choose_captioner(tmp_path / "a.csv", None, None)
     assert [table.caption("100", first, VIDEO) for first in (0, 30)] == ["a man stands", "a man jumps"]
+    (tmp_path / "a.csv").write_text("capture,first,caption\n100,n/a,a man stands\n")
+    with pytest.raises(HumanDiffError, match="line 2 has 'n/a' as first"):
+        choose_captioner(tmp_path / "a.csv", None, None)
     (tmp_path / "a.json").write_text('{"100": "a red coat"}', encoding="utf-8-sig")
     assert choose_captioner(tmp_path / "a.json", None, None).caption("100", 5, VIDEO) == "a red coat"
 

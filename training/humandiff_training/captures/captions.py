@@ -4,7 +4,9 @@ import base64
 import io
 import json
 import os
-from collections.abc import Sequence
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -16,7 +18,7 @@ from PIL import Image, ImageOps
 
 from humandiff.errors import HumanDiffError
 from humandiff_training.captures.keypoints import Track
-from humandiff_training.captures.sources import read_json, reading
+from humandiff_training.captures.sources import mapping, read_json, reading
 from humandiff_training.captures.views import View
 from humandiff_training.tables import read_table
 
@@ -84,21 +86,40 @@ class CaptionFile:
 
     def __init__(self, path: Path) -> None:
         self.source, self._path = path.name, path
-        if path.suffix.lower() == ".json":
-            with reading(path):
-                texts = {key: " ".join(v.values()) if isinstance(v, dict) else v for key, v in read_json(path).items()}
-                self._captions = {(capture, ""): " ".join(text.split()) for capture, text in texts.items()}
-            return
-        self._captions = {}
-        for line, row in read_table(path, ("capture", "caption")):
-            if (key := (row["capture"], row.get("first", ""))) in self._captions:
-                raise HumanDiffError(f"{path}, line {line} repeats an earlier row's clip. Remove one of them.")
-            self._captions[key] = row["caption"]
+        self._captions: dict[tuple[str, int | None], str] = {}
+        for where, row in _json_rows(path) if path.suffix.lower() == ".json" else _table_rows(path):
+            first = re.fullmatch(r"(\d*)(\.0)?", row.get("first", ""))
+            if first is None:
+                raise HumanDiffError(f"{path}, {where} has {row['first']!r} as first. Give a frame's number, or none.")
+            if (key := (_plain(row["capture"]), int(first[1]) if first[1] else None)) in self._captions:
+                raise HumanDiffError(f"{path}, {where} repeats an earlier clip. Remove one of them.")
+            self._captions[key] = _plain(row["caption"])
+
+    def find(self, capture: str, first: int) -> str | None:
+        return self._captions.get((_plain(capture), first)) or self._captions.get((_plain(capture), None))
 
     def caption(self, capture: str, first: int, video: Sequence[Image.Image]) -> str:
-        if text := self._captions.get((capture, str(first))) or self._captions.get((capture, "")):
+        if text := self.find(capture, first):
             return text
         raise HumanDiffError(f"{self._path} has no caption for {capture}. Add one.")
+
+
+def _table_rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
+    return ((f"line {line}", row) for line, row in read_table(path, ("capture", "caption")))
+
+
+def _json_rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
+    with reading(path):
+        for capture, text in mapping(read_json(path)).items():
+            parts = list(text.values()) if isinstance(text, dict) else [text]
+            if not all(isinstance(part, str) for part in parts):
+                raise ValueError(f"the caption of {capture} is not text")
+            yield f"entry {capture}", {"capture": capture, "caption": " ".join(parts)}
+
+
+def _plain(text: str) -> str:
+    """macOS spells a folder's accents in another way than a spreadsheet does."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
 class LocalModel:

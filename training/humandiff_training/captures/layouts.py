@@ -13,6 +13,7 @@ from humandiff_training.captures.capture import KEYPOINTS, Capture, KeypointSour
 from humandiff_training.captures.sources import (
     image_size,
     main_person,
+    mapping,
     numbers,
     read_json,
     read_opencv_yaml,
@@ -61,7 +62,7 @@ def _read_mvhumannet(folder: Path) -> Capture:
             Path(key).stem.rpartition("_")[2]: _Calibration(
                 half, distortion, numbers(pose["rotation"], 3, 3), numbers(pose["translation"], 3) / 1000 * scale
             )
-            for key, pose in read_json(outer).items()
+            for key, pose in sorted(mapping(read_json(outer)).items())
         }
     pictures, mattes = _first_folder(folder, "images_lr", "images"), _first_folder(folder, "fmask_lr", "fmask")
     images = {name: _numbered(pictures / name) for name in cameras}

@@ -15,6 +15,7 @@ from humandiff.errors import HumanDiffError
 from humandiff_training.captures.capture import KEYPOINTS
 
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, EOFError, pickle.UnpicklingError, yaml.YAMLError)
+_CAUSES = {KeyError: "it lacks {}", json.JSONDecodeError: "it is not valid JSON ({})"}
 _NUMPY_PARTS = {
     "_reconstruct": np.empty(0).__reduce__()[0],
     "scalar": np.float64(0).__reduce__()[0],
@@ -30,7 +31,7 @@ def reading(path: Path) -> Iterator[None]:
     except OSError as error:
         raise HumanDiffError(f"Cannot read {path}: {error.strerror or error}. Restore it.") from error
     except _DAMAGE as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
+        cause = _CAUSES.get(type(error), "{}").format(" ".join(str(error).split()))
         raise HumanDiffError(
             f"Cannot use {path}: {cause}. Restore it, or write it as docs/captures.md says."
         ) from error
@@ -41,6 +42,12 @@ def numbers(values: Any, *shape: int) -> np.ndarray:
     if not np.isfinite(array).all():
         raise ValueError("it holds a number that is not finite")
     return array
+
+
+def mapping(contents: Any) -> dict[str, Any]:
+    if not isinstance(contents, dict):
+        raise ValueError("it holds no named entries")
+    return contents
 
 
 def read_json(path: Path) -> Any:
@@ -66,8 +73,8 @@ def read_pickle(path: Path) -> Any:
 
 def read_opencv_yaml(path: Path) -> dict[str, Any]:
     """Every scalar stays text, so that a camera named 01 keeps its name. A matrix is its list of values."""
-    lines = [line for line in path.read_text("utf-8-sig").splitlines() if not line.startswith("%YAML")]
-    nodes = yaml.load("\n".join(lines), yaml.BaseLoader)
+    text = path.read_text("utf-8-sig").replace("%YAML", "#")  # OpenCV's heading is not valid YAML
+    nodes = mapping(yaml.load(text, yaml.BaseLoader))
     return {name: node["data"] if isinstance(node, dict) else node for name, node in nodes.items()}
 
 
