@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
+from safetensors import safe_open
 from torch import Tensor
 from torch.nn import functional
 
@@ -18,7 +18,11 @@ _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.22
 def read_vgg(source: str) -> dict[str, Tensor]:
     """The convolutions of a Hugging Face repository, or of a .safetensors file with torchvision's names."""
     try:
-        tensors = load_file(source if Path(source).is_file() else hf_hub_download(source, "model.safetensors"))
+        with safe_open(
+            source if Path(source).is_file() else hf_hub_download(source, "model.safetensors"), "pt"
+        ) as file:
+            names = file.keys()  # the classifier, nine tenths of the file, stays unread
+            tensors = {name: file.get_tensor(name).float() for name in names if name.startswith("features.")}
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
         raise HumanDiffError(
             f"Cannot load the VGG {source} ({type(error).__name__}). Check the network, "
@@ -26,7 +30,7 @@ def read_vgg(source: str) -> dict[str, Tensor]:
         ) from error
     if "features.0.weight" not in tensors:
         raise HumanDiffError(f"{source} is not a VGG with torchvision's names. Set rendered.vgg to {VGG_19}.")
-    return {name: tensor.float() for name, tensor in tensors.items() if name.startswith("features.")}
+    return tensors
 
 
 class Perceptual:
