@@ -26,8 +26,8 @@ def measure() -> tuple[Report, int, dict[str, Any], dict[str, Timing]]:
         f"In `bpy` {bpy.app.version_string} with no window or GPU, and a warm backend. A button is timed until the"
         "\nnext frame is evaluated. A pause is a step in Blender's own thread. Memory leaves out the backend's.",
     )
-    _buttons(report)
     _playing(report)
+    _buttons(report)
     return report, MID_MOTION - 1, *_engines()
 
 
@@ -116,5 +116,5 @@ def _engines() -> tuple[dict[str, Any], dict[str, Timing]]:
         scenes.make_exact(body)
         bpy.context.scene.render.use_persistent_data = True
         np.save(f"{name}.npy", scenes.render())
-        timings[name] = timed(bpy.ops.render.render, 3)
+        timings[name] = timed(bpy.ops.render.render)
     return scenes.rasteriser_camera(body), timings
