@@ -26,7 +26,7 @@ def direct(
     on_progress: Callable[[float], None],
 ) -> Iterator[Clip]:
     shot, look, kept, clauses = brief.shot, brief.look, brief.motion, brief.actions
-    texts = {text: encoder.encode(text) for text in {*clauses, *([] if look else [brief.prompt])}}
+    texts = {text: encoder.encode_by_word(text) for text in {*clauses, *([] if look else [brief.prompt])}}
     batches = [seeds[first : first + _BATCH] for first in range(0, len(seeds), _BATCH)]
     done, total = count(1), _step_count(model, brief, batches)
 
