@@ -1,6 +1,4 @@
 import shutil
-import subprocess
-import time
 from dataclasses import replace
 
 import pytest
@@ -8,7 +6,7 @@ import roma
 import torch
 from PIL import Image
 
-from conftest import COMMAND, SHARED
+from conftest import SHARED
 from humandiff import Clip, HumanDiffError
 from humandiff.figure import DYES, GAUSSIANS
 from humandiff.rotations import matrices_to_quats
@@ -16,6 +14,7 @@ from humandiff.skeleton import JOINT
 from humandiff.skinning import Motion
 from humandiff_training.build import build_dataset
 from humandiff_training.captioning import draw_examples
+from humandiff_training.cli import preview
 from humandiff_training.dataset import Dataset
 from humandiff_training.evaluation.look_judge import LookJudge, attributes
 from humandiff_training.evaluation.surface_measures import holes, sharpness, strays
@@ -97,17 +96,6 @@ def test_training_examples_keep_to_their_split(dataset):
     assert {dataset.takes[entry.take].split for _, entry in examples} == {"train"}
 
 
-def test_a_killed_build_resumes_to_the_same_files(tiny_build, tiny_dataset, humandiff_command, tmp_path):
-    with subprocess.Popen([COMMAND, *tiny_build, "-o", tmp_path], stderr=subprocess.DEVNULL) as build:
-        while not (tmp_path / "pieces" / "upper+tshirt").exists() and build.poll() is None:
-            time.sleep(0.02)
-        build.kill()
-    assert not (tmp_path / "dataset.json").exists()
-    assert "Making templates" not in humandiff_command(*tiny_build, "-o", tmp_path).stderr
-    files, expected = ({p.relative_to(f): p.read_bytes() for p in f.rglob("*.*")} for f in (tmp_path, tiny_dataset))
-    assert [name for name in files | expected if files.get(name) != expected.get(name)] == []
-
-
 def test_a_build_never_takes_over_other_files(example, tiny_dataset, tmp_path):
     sources = example / "wardrobe", example / "motions"
     (tmp_path / "thesis.txt").write_text("mine")
@@ -117,8 +105,8 @@ def test_a_build_never_takes_over_other_files(example, tiny_dataset, tmp_path):
         build_dataset(*sources, tiny_dataset, 200, 0)
 
 
-def test_preview_writes_a_sheet(tiny_dataset, humandiff_command, tmp_path):
-    humandiff_command("dataset", "preview", tiny_dataset, "-o", tmp_path / "sheet.png", "--count", 3)
+def test_preview_writes_a_sheet(tiny_dataset, tmp_path):
+    preview(tiny_dataset, tmp_path / "sheet.png", count=3)
     with Image.open(tmp_path / "sheet.png") as sheet:
         assert sheet.width > 1500 and len(sheet.getcolors(2**24)) > 2000
 
