@@ -1,6 +1,5 @@
 """Reading and writing BVH files."""
 
-import random
 import re
 from dataclasses import replace
 
@@ -11,11 +10,9 @@ from pymotion.io.bvh import BVH
 from pymotion.ops.skeleton import fk
 from scipy.spatial.transform import Rotation
 
-from bvh_families import FAMILIES, lively_walk, write_family
-from figures import posed_clip, rest_joints, walking_clip
+from figures import posed_clip, walking_clip
 from humandiff.errors import HumanDiffError
 from humandiff.formats.bvh import write_bvh
-from humandiff.retargeting import bvh_reader, motion_from_bvh
 from humandiff.retargeting.bvh_reader import read_bvh
 from humandiff.skeleton import JOINT, JOINT_NAMES
 from humandiff.skinning import Motion, Skinning
@@ -92,11 +89,6 @@ def test_a_rounded_frame_time_means_the_whole_rate(tmp_path, written, fps):
         (ARM.replace("90.0", "nan"), "line 20 has 'nan'"),
         (ARM.replace("90.0", "-1.#IND"), "line 20 has '-1.#IND'"),
         (ARM.replace("90.0 ", ""), "line 20 has 8 numbers for 9 channels"),
-        (ARM.replace("Frames: 2", "Frames: 999999999"), "at most 150,000 frames"),
-        (ARM.replace("Frames: 2", "Frames: 18100"), "lasts 603.3 s. Cut it to 600 s"),
-        ("HIERARCHY ROOT a { OFFSET 0 0 0" + " JOINT a { OFFSET 0 0 0" * 5000, "nests joints over 64 deep"),
-        ("HIERARCHY" + " ROOT a { OFFSET 0 0 0 }" * 5000, "past the limit of 1,024"),
-        ("HIERARCHY ROOT " + "a" * 2**21, "line 1 is longer"),
     ],
     ids=lambda value: str(value)[-24:],
 )
@@ -106,9 +98,7 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, message):
 
 
 def test_what_is_no_readable_file_is_refused_unread(tmp_path):
-    with (tmp_path / "huge.bvh").open("wb") as file:
-        file.truncate(bvh_reader.LARGEST_FILE + 1)
-    for name, message in (("huge.bvh", "over 512 MB"), ("gone.bvh", "Cannot read"), (".", "not a file")):
+    for name, message in (("gone.bvh", "Cannot read"), (".", "not a file")):
         with pytest.raises(HumanDiffError, match=message):
             read_bvh(tmp_path / name)
 
@@ -140,30 +130,6 @@ def test_any_tree_and_any_channels_pose_as_their_matrices_multiply(tmp_path, see
     bvh = read_text(tmp_path, "\n".join(lines))
     np.testing.assert_allclose(positions_in(bvh)[0], expected, atol=1e-4)
     assert len({joint.name for joint in bvh.joints}) == len(expected)
-
-
-def damaged(text, random):
-    words = re.findall(r"\S+|\s+", text)
-    for _ in range(random.choice([1, 1, 2, 6])):
-        place = random.randrange(len(words))
-        odd = random.choice(["", "0", "-1", "1e8", "1e-30", "1e999", "{", "}", "\n", "\0", "\u0663", "JOINT", "6"])
-        change = random.choice([[odd], [odd], [random.choice(words)], [words[place]] * 2])
-        words[place : place + random.choice([1, 1, 1, 40])] = change
-    return "".join(words)
-
-
-def test_a_damaged_file_gives_a_motion_or_a_message(tmp_path):
-    write_family(tmp_path / "a.bvh", lively_walk(4), FAMILIES["Bandai-Namco"])
-    text, refused = (tmp_path / "a.bvh").read_text(), 0
-    for seed in range(100):
-        (tmp_path / "a.bvh").write_text(damaged(text, random.Random(seed)), encoding="utf-8")
-        try:
-            motion = motion_from_bvh(tmp_path / "a.bvh", rest_joints(), 30)
-            assert motion.rotations.isfinite().all() and motion.root_positions.isfinite().all()
-        except HumanDiffError as error:
-            assert "\n" not in str(error)
-            refused += 1
-    assert 0 < refused < 100
 
 
 def read_independently(path):

@@ -24,8 +24,9 @@ LARGEST_SETTINGS, LARGEST_WEIGHTS = 2**24, 2**33  # bytes
 DEEPEST_NESTING = 8
 # By a setting's name, wherever it stands. An integer range takes whole numbers only.
 RANGES: dict[str, tuple[float, float]] = {
-    **dict.fromkeys(["width", "widths", "text_width", "head_width", "condition_width", "plan_size"], (1, 4096)),
-    **dict.fromkeys(["depth", "blocks"], (1, 64)),
+    **dict.fromkeys(["width", "widths", "text_width", "head_width", "condition_width", "reader_width"], (1, 4096)),
+    **dict.fromkeys(["depth", "reader_depth", "blocks"], (1, 64)),
+    "plan_size": (1, 4096),
     **dict.fromkeys(["children", "fine_children"], (1, 32)),
     **dict.fromkeys(["slot_code", "style_code"], (1, 256)),
     "voxel_width": (0, 256),
