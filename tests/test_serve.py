@@ -1,18 +1,23 @@
 """`humandiff serve` as a real child process with the bundled model."""
 
-import json
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 import humandiff
 from figures import walking_clip
-from humandiff.serve import MAX_LINE_BYTES, PROTOCOL
+from fuzzing import altered, examples
+from humandiff.serve import MAX_FILE_BYTES, MAX_LINE_BYTES, MAX_WAITING, PROTOCOL
 
+SOAK = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "soak.py"))
+Client = SOAK["Client"]
 SERVE = [sys.executable, "-c", "from humandiff.cli import main; main()", "serve"]
 # The same server, with a library that prints and reads whenever it is used.
 NOISY_SERVE = """
@@ -27,39 +32,6 @@ def noisy_load(model, device):
 generator.load = noisy_load
 serve.serve()
 """
-
-
-class Client:
-    def __init__(self, process):
-        self.process = process
-        self.hello = self.receive()
-
-    def write(self, data):
-        self.process.stdin.write(data)
-        self.process.stdin.flush()
-
-    def send(self, **request):
-        """Paths travel as files."""
-        line = json.dumps(request, default=lambda path: {"name": path.name, "bytes": path.stat().st_size})
-        files = [value.read_bytes() for value in request.values() if isinstance(value, Path)]
-        self.write(b"".join([line.encode(), b"\n", *files]))
-
-    def receive(self):
-        message = json.loads(self.process.stdout.readline())
-        if "bytes" in message:
-            message["data"] = self.process.stdout.read(message["bytes"])
-        return message
-
-    def answer(self):
-        """The next final message, and those before it."""
-        before = []
-        while (message := self.receive())["type"] in ("progress", "clip", "file"):
-            before.append(message)
-        return message, before
-
-    def await_denoising(self):
-        while self.receive()["fraction"] == 0:
-            pass
 
 
 @pytest.fixture(scope="module")
@@ -132,6 +104,8 @@ def test_running_and_waiting_requests_can_be_cancelled(client):
         (b'["generate"]', None, "malformed"),
         (b'{"type": "generate", "id": "a"}', None, "malformed"),
         pytest.param(b"x" * (MAX_LINE_BYTES + 5), None, "longer than", id="enormous"),
+        pytest.param(b"[" * 10**5, None, "malformed", id="nested"),
+        (b'{"type": "export", "id": 5, "clip": {"name": "a", "bytes": %d}}' % (MAX_FILE_BYTES + 1), 5, "is no file"),
         (b'{"type": "dance", "id": 5}', 5, "no request of type"),
         (b'{"type": "generate", "id": 5}', 5, "no prompt"),
         (b'{"type": "generate", "id": 5, "prompt": "a man", "seed": "1"}', 5, "seed has the wrong type"),
@@ -152,6 +126,50 @@ def test_a_bad_request_gets_one_error_and_the_server_goes_on(client, line, reque
     assert (reply["type"], reply["id"]) == ("error", request_id) and cause in reply["message"]
     client.send(type="load", id=6)
     assert client.answer()[0]["type"] == "done"
+
+
+def test_requests_past_the_limit_do_not_wait(client):
+    client.send(type="generate", id=0, prompt="a man walks", seconds=600)
+    client.await_denoising()
+    client.write(b"".join(b'{"type": "load", "id": %d}\n' % number for number in range(1, MAX_WAITING + 1)))
+    client.send(type="cancel", id=0)
+    (refusal, _), *others = (client.answer() for _ in range(MAX_WAITING + 1))
+    assert refusal["id"] == MAX_WAITING and "are waiting" in refusal["message"]
+    assert [reply["id"] for reply, _ in others] == list(range(MAX_WAITING))
+
+
+@pytest.fixture(scope="module")
+def sound_requests(tmp_path_factory):
+    """With kept halves, so that those that stay sound are quick."""
+    walking_clip(frames=20, count=50).save(clip := tmp_path_factory.mktemp("clip") / "walk.npz")
+    kept, line = {"look": clip, "motion": clip}, [[0, 0, 0], [0, -2, 0], [1, -3, 0]]
+    ask = {"prompt": "walks", "seed": 1, "seconds": 0.5, "fps": 30, "in_place": False, "detail": "standard"}
+    return [
+        {"type": "generate", **ask, **kept, "path": line},
+        {"type": "generate", **ask, **kept, "interpolation": 2, "device": "cpu"},
+        {"type": "crowd", **ask, "circuits": [line], "frames": 2},
+        {"type": "retrace", **kept},
+        {"type": "export", "clip": clip, "name": "a.spz", "frame": 0, "y_down": True},
+        {"type": "export", "clip": clip, "name": "a.npz"},
+        {"type": "load", "model": "absent"},
+    ]
+
+
+@examples(40)
+@given(st.data())
+def test_any_request_gets_one_answer_in_words_of_our_own(client, sound_requests, data):
+    client.send(**data.draw(st.sampled_from(sound_requests).flatmap(altered)), id=12)
+    reply, before = client.answer()
+    assert reply["type"] in ("done", "error") and {message["id"] for message in (reply, *before)} == {12}
+    assert "backend failed" not in reply.get("message", "") and len(reply.get("message", "")) <= 1000
+
+
+def test_mixed_requests_leave_it_answering_and_holding_no_more(client, servers_folder, tmp_path):
+    """benchmarks/soak.py sends 1,000."""
+    endings, uses = zip(*SOAK["soak"](client, tmp_path, 40), strict=True)
+    first, second = ([max(values) for values in zip(*half, strict=True)] for half in (uses[:20], uses[20:]))
+    assert set(endings) == {"done", "error", "cancelled"} and not list(servers_folder.glob("humandiff-*"))
+    assert second[0] < 1.2 * first[0] and second[1] == first[1]
 
 
 def test_the_command_ends_when_its_input_closes_even_in_mid_generation():

@@ -144,6 +144,8 @@ def _check_values(header: Header, arrays: Arrays, sizes: dict[str | int, int]) -
             raise ValueError("its joint names do not fit its joints")
         if (joints := arrays["skin_joints"]).dtype.kind == "f" or joints.min() < 0 or joints.max() >= sizes["J"]:
             raise ValueError("skin_joints names a joint that does not exist")
+        if np.einsum("tjq,tjq->tj", *[arrays["rotations"].astype(np.float32, copy=False)] * 2).min() < 1e-6:
+            raise ValueError("one of its rotations is zero")
 
 
 def summary(path: str | Path) -> dict[str, Any]:
