@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from humandiff.retargeting.bvh import Posed
-from humandiff.retargeting.limbs import ARM, LEG, SIDES, Limb, find_limbs, not_found
+from humandiff.retargeting.limbs import ARM, LEG, SIDES, Limb, find_limbs, not_found, torsos_of
 from humandiff.retargeting.shape import Shape
 from humandiff.rotations import matrices_from_axes
 
@@ -74,7 +74,7 @@ def find_anatomy(shape: Shape, pins: Mapping[str, int]) -> Anatomy:
     legs, arms, mirrored = _sort_sides(shape, list(limbs[:2]), list(limbs[2:]), pins)
     waist = bvh.fork(pelvis, chest)
     spine = [pins.get("Hips", pelvis), *bvh.way(waist, chest)[1:-1], pins.get("Spine1", chest)]
-    ups = _unit(shape.between(legs[0].top, arms[0].top) + shape.between(legs[1].top, arms[1].top))
+    ups = _unit(torsos_of(shape, limbs))
     toes = [pins.get(f"{side}ToeBase", _toe(shape, leg)) for side, leg in zip(SIDES, legs, strict=True)]
     return Anatomy(
         [
@@ -128,7 +128,7 @@ def _sort_sides(
     shape: Shape, legs: list[Limb], arms: list[Limb], pins: Mapping[str, int]
 ) -> tuple[list[Limb], list[Limb], bool]:
     """Each pair with its left first, and whether the file must be mirrored for that to be true."""
-    pinned_legs, pinned_arms = (any(name in pins for name in kind.names) for kind in (LEG, ARM))
+    pinned_legs, pinned_arms = LEG.is_in(pins), ARM.is_in(pins)
     hips, shoulders = (shape.between(right.top, left.top) for left, right in (legs, arms))
     hips = _unit(hips + 1e-3 * shape.between(legs[1].middle, legs[0].middle))
     if (hips * shoulders).sum() < 0:

@@ -5,7 +5,7 @@ A cost is a sum of squared distances from the usual, each in units of its spread
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise, product
@@ -46,6 +46,9 @@ class Kind:
     def names(self) -> list[str]:
         return [side + part for side in SIDES for part in self.parts]
 
+    def is_in(self, pins: Mapping[str, int]) -> bool:
+        return any(name in pins for name in self.names)
+
 
 LEG = Kind(
     ("UpLeg", "Leg", "Foot"),
@@ -78,7 +81,7 @@ class _Fit(NamedTuple):
 def find_limbs(shape: Shape, pins: Mapping[str, int]) -> tuple[Limb, ...]:
     """Two legs, then two arms. A pair comes left first only if `pins`, the joint map, names one of its joints."""
     legs, arms = (_pairs(shape, kind, pins) for kind in (LEG, ARM))
-    pinned = [any(name in pins for name in kind.names) for kind in (LEG, ARM)]
+    pinned = LEG.is_in(pins), ARM.is_in(pins)
     bodies = sorted(filter(None, (_body(shape, *pair) for pair in product(legs, arms))), key=lambda fit: fit.total)
     bodies = [body for body in bodies if body.cost < _WORST_BODY or any(pinned)]
     if not bodies:
@@ -206,7 +209,7 @@ def _obeying(shape: Shape, fits: list[_Fit], names: list[str], pins: Mapping[str
 def _pairs(shape: Shape, kind: Kind, pins: Mapping[str, int]) -> list[_Fit]:
     fits, bvh = _candidates(shape, kind), shape.bvh
     lefts, rights = (_obeying(shape, fits, names, pins) for names in (kind.names[:3], kind.names[3:]))
-    pinned = any(name in pins for name in kind.names)
+    pinned = kind.is_in(pins)
     pairs = []
     for left, right in product(lefts, rights):
         (one,), (other,) = left.limbs, right.limbs
@@ -233,18 +236,18 @@ def _body(shape: Shape, legs: _Fit, arms: _Fit) -> _Fit | None:
     if bvh.fork(limbs[0].top, limbs[2].top) < 0:
         return None
     leg, arm = _length(shape, limbs[0]), _length(shape, limbs[2])
-    torsos = np.linalg.norm(_torsos(shape, limbs), axis=-1) / leg
+    torsos = np.linalg.norm(torsos_of(shape, limbs), axis=-1) / leg
     cost = legs.cost + arms.cost + _ratio_off(arm / leg, 0.63, 0.22) + _ratio_off(float(torsos.mean()), 0.58, 0.3)
     return _Fit(limbs, cost + _off(float(torsos.std()), 0, 0.08), legs.hint + arms.hint)
 
 
-def _torsos(shape: Shape, limbs: tuple[Limb, ...]) -> np.ndarray:  # [S, 3], from between the hips to the shoulders
+def torsos_of(shape: Shape, limbs: Sequence[Limb]) -> np.ndarray:  # [S, 3], from between the hips to the shoulders
     return (shape.between(limbs[0].top, limbs[2].top) + shape.between(limbs[1].top, limbs[3].top)) / 2
 
 
 def _is_four_legged(shape: Shape, limbs: tuple[Limb, ...]) -> bool:
     """A crawling person has the posture and a cartoon may have the proportions, but neither has both."""
-    torsos, leg = _torsos(shape, limbs), _length(shape, limbs[0])
+    torsos, leg = torsos_of(shape, limbs), _length(shape, limbs[0])
     torso = float(np.linalg.norm(torsos, axis=-1).mean())
     trailing = -np.mean([(shape.between(limb.top, limb.end) * torsos).sum(-1) for limb in limbs[:2]]) / (torso * leg)
     return bool(torso > 0.9 * leg and _length(shape, limbs[2]) > 0.7 * leg and trailing < 0.55)

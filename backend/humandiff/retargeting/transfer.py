@@ -6,7 +6,6 @@ hands and feet take their rotation away from a neutral one: the rest pose's if t
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import permutations, product
 
 import numpy as np
 import torch
@@ -36,13 +35,6 @@ from humandiff.skeleton import JOINT
 _SPINE = [JOINT[name] for name in ("Hips", "LowerBack", "Spine", "Spine1")]
 _TELLING_BEND = 0.25  # radians; a limb that bends less does not show its hinge
 _WRIST_BEND_LIMIT = 1.4  # radians
-_SQUARE = torch.stack(
-    [
-        torch.eye(3)[list(order)] * torch.tensor(signs)
-        for order, signs in product(permutations(range(3)), product((1, -1), repeat=3))
-    ]
-)
-_SQUARE = _SQUARE[_SQUARE.det() > 0]  # the 24 rotations that take axes to axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +89,11 @@ def transfer(actor: Actor, arms: Actor, rest_joints: Tensor) -> Poses:
 
 
 def _squared(rotation: Tensor) -> Tensor:
-    return _SQUARE[(_SQUARE * rotation).sum((1, 2)).argmax()]
+    """The nearest of the 24 rotations that take axes to axes."""
+    from scipy.spatial.transform import Rotation  # slow to import, and a kept clip does without it
+
+    square = torch.from_numpy(Rotation.create_group("O").as_matrix().round()).float()
+    return square[(square * rotation).sum((1, 2)).argmax()]
 
 
 def _orthonormal(matrices: Tensor) -> Tensor:  # [..., 3, 3]
