@@ -14,6 +14,10 @@ from humandiff.clauses import split_actions
         ("a man waves after sitting down", ["sitting down", "a man waves"]),
         ("After jumping, a woman in red claps", ["jumping", "a woman in red claps"]),
         ("first she waves, and then, finally, she sits", ["first she waves", "she sits"]),
+        ("Before he sits down, he waves", ["he waves", "he sits down"]),
+        ("she twirls and finishes with a bow", ["she twirls", "a bow"]),
+        ("He talks. When he is done, he claps.", ["He talks", "he claps"]),
+        ("he runs. After a few seconds he stops", ["he runs", "he stops"]),
     ],
 )
 def test_words_of_order_split_a_prompt(prompt, clauses):
@@ -33,3 +37,17 @@ def test_words_of_order_split_a_prompt(prompt, clauses):
 )
 def test_one_action_stays_whole(prompt):
     assert split_actions(prompt) == [prompt]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "actions"),
+    [
+        ("She drives one foot forward, then returns it to the floor.", 1),
+        ("She kicks, and then she bows.", 2),
+        ("She then bows.", 2),
+        ("A kick comes first, then a spin, then a bow.", 3),
+    ],
+)
+def test_in_a_captioners_paragraph_the_steps_of_one_movement_stay_together(sentence, actions):
+    scenery = "The camera stays where it is, and the light on the plain wall behind her is soft and even throughout."
+    assert len(split_actions(f"A woman in a white tunic practises karate. {sentence} {scenery} {scenery}")) == actions

@@ -2,7 +2,7 @@ import open_clip
 import pytest
 import torch
 
-from humandiff.text import TextEncoder, download
+from humandiff.text import TextEncoder, download, split_words
 
 TEXTS = ["A woman in a RED dress, dancing!", "an 80-year-old man's café  T-shirt"]
 
@@ -34,3 +34,15 @@ def test_the_null_condition_is_the_same_for_every_text(encoder):
     both = encoder.encode_ids(encoder.tokenize(TEXTS)).with_null()
     assert both.mask.sum(1)[2:].tolist() == [1, 1] and both.mask.sum(1)[0] > 5
     torch.testing.assert_close(both.tokens[2, 0], both.tokens[3, 0])
+
+
+def test_a_word_is_read_as_if_it_stood_alone(encoder):
+    words = ["red", "pirouetting", ",", *map(str, range(70)), "dress"]
+    alone = encoder.encode_ids(encoder.tokenize(words))
+    rows, ends = torch.arange(len(words)), alone.mask.sum(1) - 1
+    expected = (alone.tokens[rows, ends] + alone.tokens[rows, ends - 1]) / 2**0.5
+    torch.testing.assert_close(encoder.encode_words(words), expected, atol=2e-4, rtol=1e-4)
+
+
+def test_case_hyphens_and_spacing_do_not_change_the_words():
+    assert split_words("A  RED T-shirt - she’s 45!") == ["", "a", "red", "t", "shirt", "-", "she", "'", "s", "45", "!"]

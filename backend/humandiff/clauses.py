@@ -3,20 +3,47 @@
 import re
 
 _DOER = r"(?=\w+ing\b|(?:s?he|they)\b)"
+_MOMENT = r"a (?:few \w+|couple of \w+|moment|while|second|minute|bit|pause)"
 _NEXT = re.compile(
-    rf"(?:\band\s+)?\b(?:(?<!now and )then|after (?:that|which|this)|afterwards?|followed by|finally|lastly"
-    rf"|next(?=,|\s+(?:s?he|they)\b)|before\s+{_DOER})\b|->|→|=>",
+    rf"(?:\band\s+)?\b(?:(?<!now and )then|after (?:that|which|this|{_MOMENT})|afterwards?|followed by|finally|lastly"
+    rf"|(?:{_MOMENT} )?later(?: on)?|subsequently|eventually|whereupon|next(?=,|\s+(?:s?he|they)\b)|before\s+{_DOER}"
+    rf"|(?:finish|end)(?:e?s|ing)? (?:with|by)|(?:moves?|goes|go) on to|proceeds? to"
+    rf"|(?:at|in|towards?) the end(?=,|\s+(?:s?he|they)\b))\b|->|→|=>",
     re.IGNORECASE,
 )
-_AFTER = re.compile(rf"\bafter\s+{_DOER}", re.IGNORECASE)
+_AFTER = re.compile(rf"\b(?:after\s+{_DOER}|^after (?=an? )|^once (?=s?he|they))", re.IGNORECASE)
+_BEFORE = re.compile(rf"^before\s+{_DOER}([^,]+),(.+)", re.IGNORECASE)
+_ONCE_OVER = re.compile(r"^(?:once|when) (?!\w+ing\b)[^,]+,", re.IGNORECASE)
 _EMPTY = re.compile(r"(?:\W|\b(?:and|but|first|s?he|they)\b)*", re.IGNORECASE)
+_SENTENCES = re.compile(r"(?<=[.!?]) ")
+_PARAGRAPH_SENTENCES, _PARAGRAPH_WORDS = 3, 50
+_OPENING_WORDS = 2  # as in "the man then"
 
 
 def split_actions(prompt: str) -> list[str]:
     """ "walks, then sits down" gives two clauses. "walks and waves" gives one, as it may mean both at once."""
-    clauses = [clause for part in _NEXT.split(" ".join(prompt.split())) for clause in _in_order(part)]
+    text = " ".join(prompt.split())
+    sentences = _SENTENCES.split(text)
+    is_paragraph = len(sentences) >= _PARAGRAPH_SENTENCES and len(text.split()) >= _PARAGRAPH_WORDS
+    parts = [""]
+    for index, sentence in enumerate(sentences):
+        sentence = _BEFORE.sub(r"\2 then \1", _ONCE_OVER.sub("then", sentence) if index else sentence)
+        first, *rest = pieces = _NEXT.split(sentence)
+        if is_paragraph and rest and _tells_one_movement(sentence, pieces):
+            first, rest = sentence, []
+        parts[-1:] = [f"{parts[-1]} {first}".strip(), *rest]
+    clauses = [" ".join(clause.split()) for part in parts for clause in _in_order(part)]
     clauses = [clause.strip(" ,;:.").removesuffix(" and") for clause in clauses if not _EMPTY.fullmatch(clause)]
     return clauses if len(clauses) > 1 else [prompt]
+
+
+def _tells_one_movement(sentence: str, pieces: list[str]) -> bool:
+    """A video captioner writes "she lifts her foot, then returns it to the floor" of a kick.
+
+    A new action opens a sentence, has a subject of its own, or is one of a list of thens.
+    """
+    has_subject = any(re.match(r"[ ,]*(?:s?he|they)\b", piece, re.IGNORECASE) for piece in pieces[1:])
+    return not (len(pieces[0].split()) <= _OPENING_WORDS or has_subject or sentence.lower().count(" then ") > 1)
 
 
 def _in_order(text: str) -> list[str]:

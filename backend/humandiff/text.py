@@ -1,9 +1,10 @@
-"""CLIP's text tower, as token features.
+"""CLIP's text tower, as the features of a text's tokens, or of its words one by one.
 
 It runs straight from open_clip's weight file: importing open_clip and building its model would double
 start-up time and memory. The tests hold the two equal.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,8 @@ _FILES = ("tokenizer.json", "open_clip_model.safetensors")
 _TEXT_TOWER = ("token_embedding", "positional_embedding", "transformer", "ln_final")
 _HEAD_WIDTH = 64
 _CONTEXT = 75  # CLIP's 77 positions, less the start and end tokens
+_WORD = re.compile(r"[^\W\d_]+|\d+|[^\w\s-]|(?<!\w)-(?!\w)")  # or a mark; a hyphen that joins words is a space
+_LONGEST_WORD, _WORDS_AT_ONCE = 8, 64  # tokens; words
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,11 @@ class TextFeatures:
         count = len(self.mask)
         both = TextFeatures(self.tokens.repeat(2, 1, 1), self.mask.repeat(2, 1))
         return both.dropped(torch.arange(2 * count, device=self.mask.device) >= count)
+
+
+def split_words(text: str) -> list[str]:
+    """After an empty word, which stands for the start token."""
+    return ["", *_WORD.findall(text.lower().replace("’", "'"))]
 
 
 def download(repository: str = DEFAULT_ENCODER) -> list[Path]:
@@ -100,21 +108,47 @@ class TextEncoder:
         tokens = pieces.tokens[pieces.mask][None]
         return TextFeatures(tokens, torch.ones(tokens.shape[:2], dtype=torch.bool, device=self.device))
 
-    @torch.no_grad()
+    def encode_by_word(self, text: str) -> TextFeatures:
+        """A batch of one, in which each word was read alone. In a sentence, CLIP mixes up whose colour is whose."""
+        words = split_words(text)
+        row_of = {word: row for row, word in enumerate(dict.fromkeys(words))}
+        tokens = self.encode_words(list(row_of))[None, [row_of[word] for word in words]]
+        return TextFeatures(tokens, torch.ones(tokens.shape[:2], dtype=torch.bool, device=self.device))
+
+    def encode_words(self, words: Sequence[str]) -> Tensor:  # [N, C]
+        """Each word alone: the sum of its last token's feature and the end token's, as each confuses other words."""
+        ids = [[*each[:_LONGEST_WORD], self._end] for each in self.tokenize(words)]
+        return torch.cat(
+            [self._encode_packed(ids[at : at + _WORDS_AT_ONCE]) for at in range(0, len(ids), _WORDS_AT_ONCE)]
+        )
+
+    def _encode_packed(self, rows: Sequence[list[int]]) -> Tensor:  # [rows, C]
+        """They lie end to end after one start token, and each sees only that and itself."""
+        places = [(token, at, row) for row, ids in enumerate(rows) for at, token in enumerate(ids, 1)]
+        ids, positions, owners = torch.tensor([(self._start, 0, -1), *places], device=self.device).T
+        sees = ((owners[:, None] == owners) | (positions == 0)).tril()
+        ends = torch.tensor([len(row) for row in rows]).cumsum(0)
+        (features,) = self._tower(ids[None], positions, sees)
+        return (features[ends - 1] + features[ends]) * 0.5**0.5
+
     def encode_ids(self, batch: Sequence[list[int]]) -> TextFeatures:
         """Attention is causal, so the batch is only as long as its longest text and padding changes nothing."""
         rows = [torch.tensor([self._start, *ids[:_CONTEXT], self._end]) for ids in batch]
         ids = pad_sequence(rows, batch_first=True, padding_value=-1).to(self.device)
-        x = self._weights["token_embedding.weight"][ids] + self._weights["positional_embedding"][: ids.shape[1]]
+        return TextFeatures(self._tower(ids, torch.arange(ids.shape[1], device=self.device)), ids >= 0)
+
+    @torch.no_grad()
+    def _tower(self, ids: Tensor, positions: Tensor, sees: Tensor | None = None) -> Tensor:  # [B, L], [L], [L, L]
+        x = self._weights["token_embedding.weight"][ids] + self._weights["positional_embedding"][positions]
         for layer in range(self._depth):
             block = f"transformer.resblocks.{layer}"
             qkv = self._linear(self._norm(x, f"{block}.ln_1."), f"{block}.attn.in_proj_")
             query, key, value = qkv.unflatten(-1, (3, -1, _HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
-            attended = functional.scaled_dot_product_attention(query, key, value, is_causal=True)
+            attended = functional.scaled_dot_product_attention(query, key, value, sees, is_causal=sees is None)
             x = x + self._linear(attended.transpose(1, 2).flatten(2), f"{block}.attn.out_proj.")
             hidden = self._linear(self._norm(x, f"{block}.ln_2."), f"{block}.mlp.c_fc.")
             x = x + self._linear(hidden * torch.sigmoid(1.702 * hidden), f"{block}.mlp.c_proj.")
-        return TextFeatures(self._norm(x, "ln_final."), ids >= 0)
+        return self._norm(x, "ln_final.")
 
     def _linear(self, x: Tensor, prefix: str) -> Tensor:
         return functional.linear(x, self._weights[f"{prefix}weight"], self._weights[f"{prefix}bias"])

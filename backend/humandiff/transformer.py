@@ -6,10 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_HEAD_WIDTH = 32
+HEAD_WIDTH = 32
 _TIME_FREQUENCIES = 32
 _EXPANSION = 3
-Memory = tuple[Tensor, Tensor, Tensor]  # keys and values, [B, L, width], and which are real, [B, 1, 1, L]
 
 
 def time_embedding(times: Tensor) -> Tensor:  # [B] -> [B, 64]
@@ -19,7 +18,7 @@ def time_embedding(times: Tensor) -> Tensor:  # [B] -> [B, 64]
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Tensor:  # [B, L, C] each
-    query, key, value = (part.unflatten(-1, (-1, _HEAD_WIDTH)).transpose(1, 2) for part in (query, key, value))
+    query, key, value = (part.unflatten(-1, (-1, HEAD_WIDTH)).transpose(1, 2) for part in (query, key, value))
     return functional.scaled_dot_product_attention(query, key, value, attn_mask=mask).transpose(1, 2).flatten(2)
 
 
@@ -28,20 +27,15 @@ def norm(x: Tensor) -> Tensor:
 
 
 class _Block(nn.Module):
-    def __init__(self, width: int, reads_text: bool) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
         self.qkv = nn.Linear(width, 3 * width)
         self.self_out = nn.Linear(width, width)
-        if reads_text:
-            self.query = nn.Linear(width, width)
-            self.cross_out = nn.Linear(width, width)
         self.mlp = nn.Sequential(nn.Linear(width, _EXPANSION * width), nn.GELU(), nn.Linear(_EXPANSION * width, width))
         self.modulation = nn.Parameter(torch.zeros(4, 1, width))
 
-    def forward(self, x: Tensor, modulation: Tensor, text: Memory | None) -> Tensor:
+    def forward(self, x: Tensor, modulation: Tensor) -> Tensor:
         self_scale, self_shift, mlp_scale, mlp_shift = (modulation + self.modulation).unbind(1)
-        if text is not None:
-            x = x + self.cross_out(attend(self.query(norm(x)), *text))
         query, key, value = self.qkv(torch.addcmul(self_shift, norm(x), 1 + self_scale)).chunk(3, dim=-1)
         x = x + self.self_out(attend(query, key, value))
         return x + self.mlp(torch.addcmul(mlp_shift, norm(x), 1 + mlp_scale))
@@ -53,20 +47,20 @@ class Transformer(nn.Module):
     The blocks share one projection of the time and the condition, which keeps the bundled weights small.
     """
 
-    def __init__(self, length: int, width: int, depth: int, reads_text: bool = False) -> None:
+    def __init__(self, length: int, width: int, depth: int) -> None:
         super().__init__()
         self.positions = nn.Parameter(0.3 * torch.randn(length, width))
         self.time = nn.Linear(2 * _TIME_FREQUENCIES, width)
         self.modulation = nn.Linear(width, 4 * width)
         nn.init.zeros_(self.modulation.weight)
         nn.init.zeros_(self.modulation.bias)
-        self.blocks = nn.ModuleList(_Block(width, reads_text) for _ in range(depth))
+        self.blocks = nn.ModuleList(_Block(width) for _ in range(depth))
 
-    def forward(self, x: Tensor, times: Tensor, condition: Tensor, text: Memory | None = None) -> Tensor:
+    def forward(self, x: Tensor, times: Tensor, condition: Tensor) -> Tensor:
         """`condition`, [B, width], scales and shifts every block together with `times`, [B]."""
         time = self.time(time_embedding(times))
         modulation = self.modulation(functional.silu(time + condition)).unflatten(-1, (4, 1, -1))  # [B, 4, 1, width]
         x = x + self.positions + (functional.silu(time) + condition)[:, None]
         for block in self.blocks:
-            x = block(x, modulation, text)
+            x = block(x, modulation)
         return norm(x)

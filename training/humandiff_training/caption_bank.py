@@ -1,16 +1,10 @@
-"""Training captions, encoded once and kept on the training device."""
+"""Training captions as CLIP's token features, encoded once and kept on the training device."""
 
-import zlib
 from collections.abc import Sequence
-from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from humandiff.errors import HumanDiffError
-from humandiff.files import atomic_path, make_folder
 from humandiff.text import TextEncoder, TextFeatures
 from humandiff_training.progress import track
 
@@ -21,14 +15,12 @@ _SHARD = 2000  # captions
 
 
 class CaptionBank:
-    def __init__(self, captions: Sequence[str], encoder: TextEncoder, cache: Path | None = None) -> None:
-        """With a `cache` folder, which must serve one encoder only, a run that resumes does not encode them again."""
+    def __init__(self, captions: Sequence[str], encoder: TextEncoder) -> None:
         shards = [captions[first : first + _SHARD] for first in range(0, len(captions), _SHARD)]
-        encoded = [_cached(shard, encoder, cache) for shard in track(shards, "Encoding captions", len(shards))]
+        encoded = [_encode(shard, encoder) for shard in track(shards, "Encoding captions", len(shards))]
         # [all tokens, C], without padding, and [captions]
         self._tokens, self._lengths = (torch.cat([each[name] for each in encoded]) for name in ("tokens", "lengths"))
         self._starts = self._lengths.cumsum(0) - self._lengths
-        self._by_length = self._lengths.argsort(stable=True)
         self._positions = torch.arange(-(-int(self._lengths.max()) // 8) * 8, device=encoder.device)
 
     def __len__(self) -> int:
@@ -38,13 +30,6 @@ class CaptionBank:
         """Random captions for one training step: their indices [B], and their features, some made null."""
         indices = torch.randint(len(self), (count,), generator=generator, device=self._tokens.device)
         return indices, self._features(indices, generator)
-
-    def draw_groups(self, count: int, groups: int, generator: torch.Generator) -> tuple[Tensor, list[TextFeatures]]:
-        """The same in `groups` of similar length, so that one paragraph does not pad the whole batch."""
-        ranks = torch.randint(len(self), (count,), generator=generator, device=self._tokens.device).sort().values
-        cuts = [round(count * (1 - 0.45**group)) for group in range(1, groups)]
-        indices = self._by_length[ranks]
-        return indices, [self._features(group, generator) for group in indices.tensor_split(cuts) if len(group)]
 
     def _features(self, indices: Tensor, generator: torch.Generator) -> TextFeatures:
         device, lengths = self._tokens.device, self._lengths[indices, None]
@@ -56,20 +41,6 @@ class CaptionBank:
         tokens.add_(noise.sub_(0.5), alpha=FEATURE_NOISE * 12**0.5)
         drop = torch.rand(len(indices), generator=generator, device=device) < NULL_SHARE
         return TextFeatures(tokens, mask).dropped(drop)
-
-
-def _cached(captions: Sequence[str], encoder: TextEncoder, cache: Path | None) -> dict[str, Tensor]:
-    if cache is None:
-        return _encode(captions, encoder)
-    path = cache / f"{zlib.crc32(chr(0).join(captions).encode()):08x}.safetensors"
-    if not path.exists():
-        make_folder(cache)
-        with atomic_path(path) as temporary:
-            save_file(_encode(captions, encoder), temporary)
-    try:
-        return load_file(path, str(encoder.device))
-    except SafetensorError as error:
-        raise HumanDiffError(f"{path} is damaged. Delete it, and its captions will be encoded again.") from error
 
 
 def _encode(captions: Sequence[str], encoder: TextEncoder) -> dict[str, Tensor]:

@@ -35,7 +35,7 @@ def build(
     captions: Annotated[Path | None, option("A .csv or .json of captions, in place of a model.")] = None,
     caption_url: Annotated[str | None, option("An OpenAI-compatible endpoint, which is sent footage.")] = None,
     caption_model: Annotated[str | None, option("The endpoint's model, or a local one.")] = None,
-    mix: Annotated[Path | None, option("Add the first --figures entries of this data set.")] = None,
+    mix: Annotated[Path | None, option("Add the first --figures entries of this wardrobe data set.")] = None,
     frames: footage.Frames = USUAL.frames,
     rate: footage.Rate = USUAL.rate,
     fps: footage.Fps = None,
@@ -54,7 +54,6 @@ def build(
     from humandiff_training import processes
     from humandiff_training.build import build_dataset
     from humandiff_training.config import read_config
-    from humandiff_training.dataset import Dataset
     from humandiff_training.unet4d.config import UNet4DConfig
     from humandiff_training.unet4d.pairs import build_pairs
 
@@ -67,16 +66,15 @@ def build(
         elif captures:
             from humandiff_training.captures import build as source
             from humandiff_training.captures.captions import choose_captioner
+            from humandiff_training.captures.mixing import open_wardrobe
 
             found, choice = source.find_captures(captures)[:limit], Choice(clips, least_motion)
             if estimate:
                 typer.echo(source.estimate(len(found) * clips, settings)[0])
                 return
-            if mix and mix.resolve() == output.resolve():
-                raise HumanDiffError(f"{mix} cannot be mixed into itself. Give --mix another data set.")
-            captioner, other = choose_captioner(captions, caption_url, caption_model), Dataset(mix) if mix else None
-            mixed = range(min(figures, len(other or ())))
-            source.build_from_captures(found, output, settings, choice, captioner, own_device, typer.echo, mixed, other)
+            captioner = choose_captioner(captions, caption_url, caption_model)
+            mixed = open_wardrobe(mix, figures) if mix else None
+            source.build_from_captures(found, output, settings, choice, captioner, own_device, typer.echo, mixed)
         if config is not None:
             build_pairs(output, config.structure, config.clips)
         if processes.is_first():
@@ -128,12 +126,14 @@ def train(
     deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
 
     from humandiff_training import processes
+    from humandiff_training.captures.rigged_source import captured_source
     from humandiff_training.config import read_config
     from humandiff_training.dataset import Dataset
     from humandiff_training.detail.config import DetailConfig
     from humandiff_training.detail.run import train_detail
     from humandiff_training.rigged.config import RiggedConfig
     from humandiff_training.rigged.run import train_rigged
+    from humandiff_training.rigged.source import Source
     from humandiff_training.unet4d.config import UNet4DConfig
     from humandiff_training.unet4d.run import train_unet4d
 
@@ -145,13 +145,13 @@ def train(
     ):
         if given is not None and not isinstance(settings, kind):
             raise HumanDiffError(f"{name} is for {kinds_name} models. Leave it out.")
-    if isinstance(settings, RiggedConfig) and Dataset(data).is_captured:
-        raise HumanDiffError(f"{data} holds captures, which train no rigged model from nothing. Use `finetune`.")
     with processes.joined(device) as own_device:
         if isinstance(settings, DetailConfig):
             train_detail(settings, data, wardrobe, output, own_device)
         elif isinstance(settings, RiggedConfig):
-            train_rigged(settings, data, output, own_device, only)
+            dataset = Dataset(data)
+            source = captured_source(dataset, settings.text_encoder) if dataset.is_captured else Source(dataset)
+            train_rigged(settings, source, output, own_device, only)
         else:
             finished = train_unet4d(settings, data, output, own_device, deadline)
         if processes.is_first():

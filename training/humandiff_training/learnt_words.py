@@ -16,10 +16,18 @@ guitar gun handbag handgun headphones hurdle jewellery jewelry katana lantern mi
 pistol racket rock rope scarf shelf smartphone snack socks soda sofa stone stool suitcase sword table tattoo taxi tea
 teapot telephone torch treadmill truck umbrella watch wheel window wine
 """
+# Captions have these only in figures of speech, as in "rabbits on" and "does bunny hops".
+_FIGURATIVE = """
+angel armchair baby band beaker bear bed bee bowl brick brush bunny butterfly cloth coin curtain cushion deck doll dog
+donkey engine fan feather fence flamingo flask frog giant hare hoof hoop horn iphone kangaroo key king knight lager mare
+mat moon net pen pint plant pole pony rabbit radio rag ram ring rocket rug sail screen settee shield slug snail starfish
+stick stork tail tool tumbler tv whip whistle
+"""
+_NOT_PLURALS = "bears bowls fences hoofs hoops phones plants rams rings shields slugs sticks whips"
 _OTHER_PEOPLE = """
 audience couple crowd dancers friend friends gentlemen girls boys guys ladies men opponent partner people persons team
 women two three four adults actors athletes characters doctors females humans males players runners soldiers
-students workers
+students workers buddy customer foe guests mate neighbors neighbour parents teammate
 """
 _CREATURES = "animal|ape|bear|chicken|dinosaur|dog|elephant|fish|meerkat|monkey|mouse|snake|whale|zombie|superhero"
 # Words that mean something else alone: the model acts like a bear, and cannot be one.
@@ -40,6 +48,6 @@ def learnt_words(captions: Sequence[str], text_encoder: str = DEFAULT_ENCODER) -
     # A word that is common enough to be one token is a real word, and not a slip for its neighbour.
     tokens = Tokenizer.from_file(str(download(text_encoder)[0])).get_vocab()
     dictionary = {token.removesuffix("</w>") for token in tokens if token.endswith("</w>")}
-    props = _PROPS.split()
-    plurals = [f"{prop}s" for prop in props if prop not in ("glass", "phone", "box")]
+    props = (_PROPS + _FIGURATIVE).split()
+    plurals = [f"{prop}s" for prop in props if f"{prop}s" not in _NOT_PLURALS.split()]
     return known_words(captions, _PHRASES, [*props, *plurals, *_OTHER_PEOPLE.split()], dictionary)

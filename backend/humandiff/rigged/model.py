@@ -22,7 +22,7 @@ NETWORKS = ("look", "plan", "motion")
 
 @dataclass(frozen=True)
 class RiggedSampling:
-    look: SamplingSettings = field(default_factory=lambda: SamplingSettings(24, 2.5, 0.3))
+    look: SamplingSettings = field(default_factory=lambda: SamplingSettings(16, 2.0, 0.3))
     plan: SamplingSettings = field(default_factory=lambda: SamplingSettings(12, 2.0, 0.3, 1.5))
     motion: SamplingSettings = field(default_factory=lambda: SamplingSettings(12, 2.0, 0.3, 1.5))
 
@@ -33,6 +33,7 @@ class RiggedModel:
     look: CodeDenoiser
     plan: CodeDenoiser
     motion: MotionDenoiser
+    plan_basis: Mapping[str, Tensor]  # what gives a movement its plan; only fine-tuning needs it
     sampling: RiggedSampling
 
     def draw_people(
@@ -58,7 +59,8 @@ class RiggedModel:
         write_model(
             folder,
             {"architecture": ARCHITECTURE, **settings, "sampling": asdict(self.sampling), **about},
-            {"codec": self.codec.tensors()} | {name: shrink(network) for name, network in networks.items()},
+            {"codec": self.codec.tensors(), "plan_basis": self.plan_basis}
+            | {name: shrink(network) for name, network in networks.items()},
         )
 
     @classmethod
@@ -72,4 +74,4 @@ class RiggedModel:
             network.load_state_dict(expand(weights[name]))
             network.to(device).eval().requires_grad_(False)
         sampling = RiggedSampling(*(SamplingSettings(**settings["sampling"][name]) for name in NETWORKS))
-        return cls(codec, look, plan, motion, sampling)
+        return cls(codec, look, plan, motion, weights["plan_basis"], sampling)

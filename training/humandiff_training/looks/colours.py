@@ -20,25 +20,25 @@ class Colour:
 _LIGHT = "{light|light-colored|light-coloured|pale}"
 _DARK = "{dark|dark|dark-colored|dark-coloured}"
 CLOTH = {
-    "black": Colour("232326", ("{jet |}black",), _DARK),
+    "black": Colour("232326", ("{jet |pitch |coal |||}black",), _DARK),
     "white": Colour("f4f4f2", ("{pure|bright|crisp|snow} white", "white"), _LIGHT),
     "grey": Colour("96979b", ("gray", "gray", "gray", "{heather|ash|medium} {grey|gray}")),
     "dark grey": Colour("515358", ("dark gray", "charcoal", "charcoal {grey|gray}", "graphite"), _DARK),
-    "red": Colour("cc2128", ("{bright|vivid|vibrant} red", "scarlet", "{cherry|ruby} red")),
-    "burgundy": Colour("761a2e", ("{dark|deep} red", "maroon", "maroon", "{wine red|wine-coloured|oxblood}")),
+    "red": Colour("cc2128", ("{bright|vivid|vibrant} red", "scarlet", "{cherry|ruby|fire-engine|tomato} red")),
+    "burgundy": Colour("761a2e", ("{dark|deep} red", "maroon", "maroon", "{wine red|wine-coloured|oxblood|claret}")),
     "pink": Colour("f08fb4", ("{rose|bubblegum} pink", "rose", "pink")),
     "orange": Colour("f07d1e", ("{bright|vivid|neon} orange", "tangerine")),
     "yellow": Colour("f3d332", ("{bright|vibrant|neon} yellow", "{lemon|canary} yellow")),
     "green": Colour("35a04a", ("{bright|vivid|grass} green", "green")),
-    "dark green": Colour("1f5234", ("forest green", "{bottle|deep|hunter} green")),
+    "dark green": Colour("1f5234", ("forest green", "{bottle|deep|hunter|pine|racing} green")),
     "olive": Colour("6d7238", ("olive green", "olive green", "{army|moss|khaki} green")),
     "teal": Colour("1e9a9e", ("{teal blue|blue-green|teal}",)),
-    "blue": Colour("3563b8", ("royal blue", "{bright|vibrant} blue", "cobalt{| blue}")),
-    "light blue": Colour("97bfe6", ("pale blue", "sky blue", "{baby|powder|pastel} blue"), _LIGHT),
+    "blue": Colour("3563b8", ("royal blue", "{bright|vibrant} blue", "{cobalt|sapphire|azure|medium} blue", "cobalt")),
+    "light blue": Colour("97bfe6", ("pale blue", "sky blue", "{baby|powder|pastel|ice} blue"), _LIGHT),
     "navy": Colour("222f5c", ("navy blue", "dark blue", "navy blue", "dark blue", "{midnight|deep} blue"), _DARK),
     "purple": Colour("7a3ba8", ("violet", "{bright |royal |}purple")),
     "brown": Colour("70482b", ("{chocolate|chocolate brown|coffee brown|brown}",)),
-    "beige": Colour("d6c19a", ("{sand|sandy|sand-coloured}", "light beige"), _LIGHT),
+    "beige": Colour("d6c19a", ("{sand|sandy|sand-coloured}", "{light beige|oatmeal|ecru|fawn}"), _LIGHT),
 }
 HAIR = {
     "black": Colour("1f1b1b", ("jet black", "raven", "black"), "dark"),
@@ -62,7 +62,7 @@ EYES = {
 SKIN = {
     "pale": Colour("f0cfbb", ("very {fair|pale|light}", "fair", "porcelain", "white"), "light"),
     "light": Colour("e2b596", ("fair",)),
-    "tanned": Colour("cf9d73", ("olive", "tan", "medium", "{golden|sun-kissed}")),
+    "tanned": Colour("cf9d73", ("olive", "tan", "medium", "{golden|sun-kissed|suntanned}")),
     "light brown": Colour("ab754f", ("medium brown", "brown", "{bronze|caramel}"), "brown"),
     "dark brown": Colour("7a4c33", ("dark", "dark", "dark", "brown"), "dark"),
     "very dark": Colour("4b2f23", ("dark", "dark", "{deep brown|black|ebony}"), "dark"),

@@ -140,8 +140,10 @@ class _Describer:
             if item.kind == kind and detail in item.details and detail not in before and self.chance(0.35):
                 name = compound
         article = ("a pair of" if self.chance(0.05) else "") if KINDS[slot][item.kind].plural else "a"
-        if before in colours_of(slot) and not after and self.loosely(0.02):
-            before, after = "", f"in {before}"
+        if before in colours_of(slot) and not after and self.loosely(0.07):
+            before, after = "", self.say("colour_after").replace("%", before)
+        elif before in colours_of(slot) and self.loosely(0.03):
+            before += self.rng.choice(("-coloured", "-colored"))
         return " ".join(f"{article} {before} {name} {after}".split())
 
     def describe_matching(self) -> bool:
@@ -153,8 +155,12 @@ class _Describer:
         if top.kind == "suit jacket" and bottom.kind == "trousers" and self.chance(0.85):
             colour = "" if not self.is_bright("top") and self.loosely(0.3) else self.colour("top", "bottom")
             self.phrases.worn.append(" ".join(["a", colour, *self.material(top, "suit"), self.say("suit")]))
-        elif self.loosely(0.4):
+        elif self.loosely(0.3):
             self.phrases.worn.append(self.say("one_colour").replace("%", self.colour("top", "bottom")))
+        elif self.loosely(0.45):
+            joiner = self.rng.choice(("and", "and matching", "with matching"))
+            colour = self.colour("top", "bottom")
+            self.phrases.worn.append(f"a {colour} {self.name('top', top)} {joiner} {self.name('bottom', bottom)}")
         return bool(self.phrases.worn)
 
     def describe_clothes(self, left_out: tuple[str, ...] = ()) -> None:
@@ -170,7 +176,10 @@ class _Describer:
         if "outer" in named and "top" in named and self.chance(0.6):
             outer, top = named["outer"], named.pop("top")
             named["outer"] = self.rng.choice((f"{outer} over {top}", f"{outer} over {top}", f"{top} under {outer}"))
-        if "glasses" in named and self.chance(0.5):
+        if "glasses" in named and items["glasses"].kind == "glasses" and self.loosely(0.08):
+            del named["glasses"]
+            self.adjectives.append(self.say("glasses_styled"))
+        elif "glasses" in named and self.chance(0.5):
             self.phrases.features.append(named.pop("glasses"))
         worn += named.values()
         if worn and self.loosely(0.05):
@@ -189,8 +198,8 @@ class _Describer:
             self.add(self.say("shaved"))
         elif self.loosely(0.12):
             self.add(self.say(f"{hair.colour}_hair" if f"{hair.colour}_hair" in self.rules else "haired"), "hair")
-        elif hair.kind in ("long", "short") and not self.is_bright("hair") and self.loosely(0.06):
-            self.adjectives.append(f"{hair.kind}-haired")
+        elif f"{hair.kind}_styled" in self.rules and not self.is_bright("hair") and self.loosely(0.12):
+            self.adjectives.append(self.say(f"{hair.kind}_styled"))
         else:
             before, after = self.modifiers("hair", hair)
             name = "% hair" if before and not is_bare and self.loosely(0.2) else self.name("hair", hair)
@@ -265,7 +274,8 @@ class _Describer:
         if not phrases.noun:
             phrases.names_sex = not self.loosely(0.16)
             rule = f"{look.sex}_{look.age}".replace("-", "_") if self.loosely(0.12) else look.sex
-            phrases.noun = self.say(rule if phrases.names_sex else "anyone")
+            anyone = "anyone_elderly" if look.age == "elderly" and self.chance(0.3) else "anyone"
+            phrases.noun = self.say(rule if phrases.names_sex else anyone)
         if self.chance(0.3):
             self.adjectives.sort(key=lambda word: (word == look.sex, self.rng.random()))
         else:

@@ -14,6 +14,7 @@ _RULES = read_rules("looks", "sentences.toml")
 _DETAIL_LEVELS = (0.0, 0.0, 0.15, 0.15, 0.35, 0.35, 0.6, 0.6, 0.6, 0.85, 0.85, 0.85, 1.0)
 _PARAGRAPH_SHARE = 0.13  # of captions that say much about the person
 _ACTION_ALONE_SHARE = 0.5  # of captions that say nothing else
+_NO_SUBJECT_SHARE = 0.2  # of captions whose subject is a bare noun
 _PRONOUNS = {"female": ("she", "her", "her"), "male": ("he", "him", "his"), "": ("they", "them", "their")}
 _BARE_SUBJECTS = ("woman", "man", "person", "someone")
 _PLURAL_VERBS = {"is": "are", "has": "have"}
@@ -62,8 +63,10 @@ def _starting_rule(phrases: Phrases, action: Phrase | None, rng: random.Random) 
     said = len(phrases.worn) + len(phrases.features)
     if said >= 3 - (rng.random() < 0.5) and rng.random() < _PARAGRAPH_SHARE:
         return "paragraph"
-    is_bare = not said and not phrases.occasion and phrases.subject.removeprefix("a ") in _BARE_SUBJECTS
-    if action and is_bare and rng.random() < _ACTION_ALONE_SHARE:
+    is_bare = not phrases.occasion and phrases.subject.removeprefix("a ") in _BARE_SUBJECTS
+    if is_bare and said and rng.random() < _NO_SUBJECT_SHARE:
+        return "no_subject"
+    if action and is_bare and not said and rng.random() < _ACTION_ALONE_SHARE:
         return "one_word" if " " not in action.present and rng.random() < 0.4 else "action_alone"
     return "train"
 

@@ -35,7 +35,7 @@ KINDS: dict[str, dict[str, Kind]] = {
             "sweater|jumper", "{sweater|sweater|jumper}", ("jumper", "pullover"), ("sweatshirt", "turtleneck", "fleece")
         ),
         "blouse": Kind("blouse|puffed", "blouse", (), ("top",)),
-        "shirt": Kind("shirt", "shirt", ("{button-up|button-down} shirt", "{collared|dress|oxford} shirt")),
+        "shirt": Kind("shirt", "shirt", ("{button-up|button-down}{ shirt| shirt|}", "{collared|dress|oxford} shirt")),
         "tank top": Kind(
             "", "tank top", ("sleeveless top", "vest top", "camisole", "{singlet|cami|tank}"), ("top", "vest")
         ),
@@ -49,7 +49,7 @@ KINDS: dict[str, dict[str, Kind]] = {
         "sweatpants": Kind(
             "sweatpants",
             "sweatpants",
-            ("joggers", "{track|sweat} pants", "{tracksuit|jogging} bottoms"),
+            ("joggers", "{track|sweat} pants", "{tracksuit|jogging} bottoms", "{sweats|trackies}"),
             plural=True,
         ),
         "trousers": Kind(
@@ -93,12 +93,19 @@ KINDS: dict[str, dict[str, Kind]] = {
             "afro", "a % afro", ("% afro hair", "a % afro hairstyle", "% hair in an afro"), ("short curly % hair",)
         ),
         "bob": Kind(
-            "bob", "a % bob", ("a % bob {haircut|cut}", "% hair {cut |}in a bob", "{chin-length|bobbed} % hair")
+            "bob",
+            "a % bob",
+            ("a % bob {haircut|cut}", "% hair {cut |worn |styled |}in a bob", "{chin-length|bobbed} % hair"),
         ),
         "braid": Kind(
             "braid",
             "{a % braid|% hair in a braid}",
-            ("{braided|plaited} % hair", "{a % plait|% hair in a plait}", "% braids"),
+            (
+                "{braided|plaited} % hair",
+                "% hair {worn in a braid|that is {braided|plaited}}",
+                "{a % plait|% hair in a plait}",
+                "% braids",
+            ),
         ),
         "ponytail": Kind(
             "ponytail",
@@ -109,10 +116,31 @@ KINDS: dict[str, dict[str, Kind]] = {
             r"\bbun\b", "{a % bun|% hair in a bun}", ("% hair {tied up|pulled back} in a bun", "a % {updo|top knot}")
         ),
         "shoulder-length": Kind(
-            "shoulder-length", "shoulder-length % hair", ("{medium|mid}-length % hair", "% shoulder-length hair")
+            "shoulder-length",
+            "shoulder-length % hair",
+            ("{medium|mid}-length % hair", "% shoulder-length hair", "% hair {down |}to the shoulders"),
         ),
-        "long": Kind(r"\blong\b", "long % hair", ("long, % hair", "long flowing % {hair|locks}", "% long hair")),
-        "short": Kind("", "short % hair", ("a short % {haircut|hairstyle}", "% short hair", "{cropped|short,} % hair")),
+        "long": Kind(
+            r"\blong\b",
+            "long % hair",
+            (
+                "long, % hair",
+                "long flowing % {hair|locks}",
+                "% long hair",
+                "% hair {down their back|worn long|to the waist}",
+            ),
+        ),
+        "short": Kind(
+            "",
+            "short % hair",
+            (
+                "a short % {haircut|hairstyle}",
+                "% short hair",
+                "{cropped|short,} % hair",
+                "% hair {cut|kept} short",
+                "a % pixie cut",
+            ),
+        ),
     },
     "beard": {
         "moustache": Kind("moustache", "a % {moustache|mustache}"),

@@ -24,6 +24,7 @@ class Action:
     cyclic: bool = False
     says: tuple[str, ...] = ()
     also: tuple[str, ...] = ()
+    is_typical: bool = True  # no `when` has replaced its `says`
 
 
 @cache
@@ -38,7 +39,7 @@ def describe(action: str, description: str) -> Action:
     for pattern, case in fields.pop("when", {}).items():
         if re.search(pattern, description, re.IGNORECASE):
             also += case.get("also", [])
-            fields |= case
+            fields |= case | ({"is_typical": False} if "says" in case else {})
     fields.update(says=tuple(fields["says"]), also=tuple(also))
     return Action(**fields)
 

@@ -1,6 +1,7 @@
 """The captioned motions that the denoiser learns from, and their files."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -17,7 +18,7 @@ from humandiff.errors import HumanDiffError
 from humandiff.files import atomic_path, make_folder
 from humandiff.rigged.footlock import bend_toes, detect_contacts, lock_feet, sole_points
 from humandiff.rigged.motion_features import MOVING_JOINTS, YAW_RATE, accumulate, decode, encode
-from humandiff.rigged.poses import Poses
+from humandiff.rigged.poses import FPS, Poses, leg_length
 from humandiff.rotations import make_continuous
 from humandiff.skeleton import JOINT, JOINT_NAMES
 from humandiff.skinning import Motion
@@ -30,6 +31,8 @@ from humandiff_training.motions.variations import retimed, steered, with_gesture
 SHORTEST_TAKE = 320  # frames: two and a half training windows, and over ten seconds
 PHONE = "phone"  # an action that no one was captured doing
 _ON_PHONE = "A person talks on a phone held to the ear in the right hand."
+_PLAIN_WALK = r"person walks forward( slowly)?\.$"
+_USUAL_WALK = (1.1, 1.6)  # leg lengths a second
 _VERSION = 1
 _LABELS = ("file", "action", "description", "split")
 _STEPS_PER_UNIT = 2048  # stored precision: half a milliradian, and half a millimetre
@@ -75,6 +78,15 @@ class Take:
     @property
     def pace(self) -> float:
         return self.recipe.pace if self.recipe else 1.0
+
+    @cached_property
+    def speed(self) -> str:
+        """What a caption should call it: "slow", "fast" or "". Plain walks differ twofold, so theirs is measured."""
+        if self.gesture or self.steering or not re.search(_PLAIN_WALK, self.description):
+            return "" if self.pace == 1 else "slow" if self.pace < 1 else "fast"
+        steps = self.captured.root_positions[:, :2].diff(dim=0).norm(dim=-1)
+        speed = self.pace * float(steps.mean()) * FPS / leg_length(self.rest_joints)
+        return "slow" if speed < _USUAL_WALK[0] else "fast" if speed > _USUAL_WALK[1] else ""
 
     @property
     def steering(self) -> str:

@@ -9,6 +9,8 @@ from humandiff_training.looks.grammar import expand, read_rules
 from humandiff_training.motions.takes import Take
 
 _MANNERS = read_rules("motions", "manners.toml")
+_RARE = read_rules("motions", "rare_wordings.toml")
+_RARE_SHARE = 0.55
 _DESCRIPTION_SHARE = 0.1
 _SPECIFIC_SHARE = 0.45
 _ADVERB_SHARE = 0.04
@@ -22,7 +24,7 @@ _ONLY_VERBS = (
     "ducks ends falls folds gets goes greets gulps holds keeps kneels lands laughs leans lies lifts listens looks "
     "lowers makes meditates pushes raises reaches regains relaxes rests rises says screws shakes shields shivers "
     "shoots sidesteps sits speaks stands stays stops straightens struts takes talks tells throws touches veers "
-    "waits walks waves works dodges pauses"
+    "waits walks waves works dodges pauses spreads springs shifts weaves"
 )
 _ALSO_NOUNS = (
     "aims bends bows chats cheers drives drops gestures hops jogs jumps kicks leaps nods points punches rolls runs "
@@ -47,7 +49,7 @@ def action_phrase(take: Take, rng: random.Random) -> Phrase:
         return _with_gesture(take, take.gesture, rng)
     if take.steering:
         present = _fill(f"<{_gait(take)}> <curve>", take.steering, rng)
-    elif take.pace != 1:
+    elif take.speed:
         present = _paced(take, rng)
     elif not take.kind.says or rng.random() < _DESCRIPTION_SHARE:
         present = _from_description(take.description, rng)
@@ -72,7 +74,10 @@ def _from_table(take: Take, rng: random.Random, avoiding: re.Pattern[str] | None
     for _ in range(20):
         templates = kind.also if kind.also and rng.random() < _SPECIFIC_SHARE else kind.says
         # The first template is the barest, and the one that people type most.
-        present = _fill(rng.choices(templates, [2] + [1] * (len(templates) - 1))[0], side[0] if side else "", rng)
+        (template,) = rng.choices(templates, [2] + [1] * (len(templates) - 1))
+        if kind.is_typical and take.action in _RARE and rng.random() < _RARE_SHARE:
+            template = rng.choice(_RARE[take.action])
+        present = _fill(template, side[0] if side else "", rng)
         if not (avoiding and avoiding.search(present)):
             break
     return present
@@ -86,10 +91,9 @@ def _gait(take: Take) -> str:
 
 
 def _paced(take: Take, rng: random.Random) -> str:
-    speed = "slow" if take.pace < 1 else "fast"
     if take.action == "walk":
-        return _fill(f"<walk_{speed}>", "", rng)
-    return _with_adverb(_from_table(take, rng, _NAMES_MANNER), _fill(f"<{speed}>", "", rng), rng)
+        return _fill(f"<walk_{take.speed}>", "", rng)
+    return _with_adverb(_from_table(take, rng, _NAMES_MANNER), _fill(f"<{take.speed}>", "", rng), rng)
 
 
 def _with_adverb(present: str, adverb: str, rng: random.Random) -> str:

@@ -12,7 +12,7 @@ from humandiff_training.trainer import TrainerSettings
 
 @dataclass(frozen=True)
 class RiggedConfig:
-    captions: int  # each takes about 27 kB of the training device's memory, and as much disk
+    captions: int  # each takes about 5 kB of memory
     motion_training: TrainerSettings
     look_training: TrainerSettings
     plan_training: TrainerSettings
@@ -35,16 +35,16 @@ def _tiny(steps: int, batch_size: int) -> TrainerSettings:
 
 PRESETS = {
     "rigged": RiggedConfig(
-        32_000,
+        160_000,
         _muon(5000, 64),
-        _muon(4000, 96),
-        _muon(3000, 128),
+        _muon(3000, 96),
+        _muon(2500, 96),
         motion=MotionSettings(width=192, depth=5),
         look=CodeSettings(width=160),
         plan=CodeSettings(width=160, depth=3),
     ),
     "rigged-gpu": RiggedConfig(
-        250_000,
+        1_000_000,
         TrainerSettings(14_000, 768, 2e-3, checkpoint_every=2000, muon=True),
         TrainerSettings(14_000, 1024, 2e-3, checkpoint_every=2000, muon=True),
         TrainerSettings(8000, 1024, 2e-3, checkpoint_every=2000, muon=True),
@@ -56,7 +56,7 @@ PRESETS = {
         _tiny(160, 32),
         codec=CodecSettings(body_components=6, most_components=12),
         motion=MotionSettings(width=64, depth=2, window=64, plan_size=8),
-        look=CodeSettings(width=64, depth=2),
-        plan=CodeSettings(width=64, depth=1),
+        look=CodeSettings(width=64, depth=2, reader_width=64, reader_depth=1),
+        plan=CodeSettings(width=64, depth=1, reader_width=64, reader_depth=1),
     ),
 }
