@@ -15,12 +15,13 @@ from PIL import Image
 from humandiff.clip import Clip
 from humandiff.errors import HumanDiffError
 from humandiff.figure import DYES, GAUSSIANS
-from humandiff.files import atomic_path, make_folder
+from humandiff.files import atomic_path, make_folder, write_file
 from humandiff.sheet import contact_sheet
 from humandiff_training import dataset, processes
-from humandiff_training.captures.captions import Captioner, CaptionerFailure, front_video
+from humandiff_training.captures.captions import Captioner, CaptionerFailure, CaptionFile, front_video
 from humandiff_training.captures.fitting import fit_shot, load_shot, open_capture
 from humandiff_training.captures.layouts import is_capture
+from humandiff_training.captures.mixing import write_mixed
 from humandiff_training.captures.scoring import score, side_by_side
 from humandiff_training.captures.selection import Window, liveliest
 from humandiff_training.captures.settings import Choice, FitSettings
@@ -62,8 +63,7 @@ def build_from_captures(
     captioner: Captioner,
     device: torch.device,
     say: Callable[[str], None],
-    mixed: Sequence[int] = (),  # entries of `other` to put beside the captures
-    other: dataset.Dataset | None = None,
+    wardrobe: dataset.Dataset | None = None,  # to mix in
 ) -> None:
     """A second run keeps what was fitted and captioned, and tries again what was skipped."""
     build = {"source": "captures", **asdict(settings), **asdict(choice)}
@@ -81,7 +81,7 @@ def build_from_captures(
         processes.wait_for_all()
         if processes.is_first():
             clips = work.report([capture.name for capture in captures])
-            _assemble(folder, clips, build, other, mixed)
+            assemble(folder, clips, build, wardrobe)
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ class _Work:
     def report(self, names: Sequence[str]) -> list[Record]:
         """Write report.json and sheet.jpg, and return the fitted clips."""
         records = [
-            record | {"split": _SPLITS[place % len(_SPLITS)]}
+            self._recaptioned(record) | {"split": _SPLITS[place % len(_SPLITS)]}
             for place, name in enumerate(names)
             for record in self._records(name)
         ]
@@ -155,6 +155,13 @@ class _Work:
         middle = np.median([record["psnr_box"] for record in clips])
         self.say(f"{len(clips)} clips, at a median of {middle:.1f} dB; {len(skipped)} skipped. See report.json.")
         return clips
+
+    def _recaptioned(self, record: Record) -> Record:
+        """A file corrects the captions of clips that are already fitted."""
+        if "caption" in record and isinstance(self.captioner, CaptionFile):
+            text = self.captioner.find(record["capture"], record["first"])
+            return record | ({"caption": text, "captioned_by": self.captioner.source} if text else {})
+        return record
 
     def _chosen(self, name: str, windows: Sequence[Window]) -> list[Record]:
         if windows[0].speed < self.choice.least_motion:
@@ -180,33 +187,25 @@ class _Work:
         _write_json(self.folder / "progress" / f"{name}.json", records)
 
 
-def _assemble(
-    folder: Path, clips: Sequence[Record], build: Record, other: dataset.Dataset | None, mixed: Sequence[int]
-) -> None:
-    def fitted(record: Record) -> tuple[Clip, str, str]:
-        return Clip.load(folder / "clips" / f"{record['clip']}.npz"), record["split"], record["clip"]
-
-    def borrowed(index: int) -> tuple[Clip, str, str]:
-        assert other is not None
-        clip, name = other.clip(index), f"{dataset.MIXED_IN}{index:06d}"
-        dataset.write_performance(folder, name, clip)
-        return clip, other.entries[index].split, name
-
-    jobs: list[tuple[Callable[[Any], tuple[Clip, str, str]], Any]] = [(fitted, record) for record in clips]
-    jobs += [(borrowed, index) for index in mixed]
+def assemble(folder: Path, clips: Sequence[Record], build: Record, wardrobe: dataset.Dataset | None) -> None:
+    """Gather fitted clips into a data set."""
     (folder / dataset.INDEX).unlink(missing_ok=True)
-    entries, white = [], [(1.0, 1.0, 1.0)] * len(DYES)
-    for shard, start in enumerate(range(0, len(jobs), dataset.SHARD_SIZE)):
+    entries, white, contents = [], [(1.0, 1.0, 1.0)] * len(DYES), 0
+    for shard, start in enumerate(range(0, len(clips), dataset.SHARD_SIZE)):
         figures = []
-        for clip, split, name in (load(job) for load, job in jobs[start : start + dataset.SHARD_SIZE]):
+        for record in clips[start : start + dataset.SHARD_SIZE]:
+            clip = Clip.load(folder / "clips" / f"{record['clip']}.npz")
             figures.append(figure_arrays(clip))
-            entries.append(dataset.Entry(clip.prompt, -1, split, dataset.UNLABELLED, white, name))
+            entries.append(
+                dataset.Entry(record["caption"], -1, record["split"], dataset.UNLABELLED, white, record["clip"])
+            )
+            contents = zlib.crc32(repr(entries[-1]).encode() + figures[-1]["means"].tobytes(), contents)
         dataset.write_shard(dataset.shard_path(folder, shard), figures)
-    contents = zlib.crc32(json.dumps([(entry.performance, entry.caption) for entry in entries]).encode())
-    dataset.write_index(folder, entries, {}, build | {"contents": contents}, build["rate"])
+    write_mixed(folder, wardrobe)
+    mixed = wardrobe and wardrobe.build | {"figures": len(wardrobe)}
+    parts = {"upper": list(range(GAUSSIANS))}  # nothing tells the parts apart; this one gets the most components
+    dataset.write_index(folder, entries, parts, build | {"contents": contents, "mixed": mixed}, build["rate"])
 
 
 def _write_json(path: Path, contents: object) -> None:
-    make_folder(path.parent)
-    with atomic_path(path) as temporary:
-        temporary.write_text(json.dumps(contents, indent=1))
+    write_file(path, json.dumps(contents, indent=1).encode())

@@ -7,35 +7,58 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from humandiff.errors import HumanDiffError
 from humandiff.figure import GAUSSIANS, Figure
 from humandiff.rigged.code_denoiser import CodeDenoiser
 from humandiff.rigged.codec import CHANNEL_COUNT, OPACITY_RIPPLE, Codec
 from humandiff.rigged.look import look_parts
+from humandiff_training.dataset import Dataset
 from humandiff_training.rigged.codec_fitting import flatten, quantise
 from humandiff_training.transport import assign
 
+MOST_PEOPLE = 64  # each adds 0.4 MB to the model
 _STRENGTH = 5.0  # of a person's own number: the sampler then settles it early, as it does a garment
 _JOINT_RIDGE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Extension:
-    """The code gains a number for each person, which adds all that a look of the old codec lacks to be them."""
+class Widening:
+    """A code that has gained numbers."""
 
-    codec: Codec
-    looks: Tensor  # [people, size], in the new code
+    parts: list[int]  # the sizes of its denoiser's tokens
     old: Tensor  # [old size], where the old code's numbers now stand
 
-    def widened(self, looks: Tensor) -> Tensor:  # [B, old size] -> [B, size]
-        return looks.new_zeros(len(looks), self.looks.shape[1]).index_copy(1, self.old.to(looks.device), looks)
+    def widened(self, codes: Tensor) -> Tensor:  # [B, old size] -> [B, size]
+        gained = sum(self.parts) - len(self.old)
+        places = self.old[: codes.shape[1]].to(codes.device)  # a look may come without its palette
+        return codes.new_zeros(len(codes), codes.shape[1] + gained).index_copy(1, places, codes)
 
     def network(self, trained: CodeDenoiser) -> CodeDenoiser:
-        network = CodeDenoiser(look_parts(self.codec.sizes), **asdict(trained.settings))
+        network = CodeDenoiser(self.parts, **asdict(trained.settings))
         state, fresh = {name: tensor.cpu() for name, tensor in trained.state_dict().items()}, network.state_dict()
         for name, gain in (("embed", 1), ("head.weight", 0), ("head.bias", 0)):
             state[name] = (gain * fresh[name]).index_copy(0, self.old, state[name])
         network.load_state_dict(state)
         return network
+
+
+@dataclass(frozen=True, eq=False)
+class Extension(Widening):
+    """The look gains a number for each person, which adds all that a look of the old codec lacks to be them."""
+
+    codec: Codec
+    looks: Tensor  # [people, size], in the new code
+
+
+def people_of(dataset: Dataset) -> list[int]:
+    """The captured entries that a codec is extended by."""
+    people = dataset.indices("train") if dataset.is_captured else []
+    if not 1 <= len(people) <= MOST_PEOPLE:
+        raise HumanDiffError(
+            f"{dataset.folder} has {len(people)} captured clips to train on, and a codec gains 1 to {MOST_PEOPLE}. "
+            "Build it with --captures, and --limit."
+        )
+    return people
 
 
 def extend(codec: Codec, people: Sequence[Figure], likenesses: Tensor) -> Extension:  # likenesses: [people, size]
@@ -62,6 +85,6 @@ def extend(codec: Codec, people: Sequence[Figure], likenesses: Tensor) -> Extens
     place, sizes = sum(codec.sizes[: part + 1]), [each + count * (i == part) for i, each in enumerate(codec.sizes)]
     blocks = [replace(block, first=block.first + count * (block.first >= place)) for block in codec.blocks]
     blocks.append(quantise(place, columns, torch.zeros(1), basis[:, columns]))
-    old = torch.arange(likenesses.shape[1])
+    old = torch.arange(sum(look_parts(codec.sizes)))
     looks = torch.cat([likenesses[:, :place], _STRENGTH * torch.eye(count), likenesses[:, place:]], dim=1)
-    return Extension(replace(codec, sizes=sizes, blocks=blocks), looks, old + count * (old >= place))
+    return Extension(look_parts(sizes), old + count * (old >= place), replace(codec, sizes=sizes, blocks=blocks), looks)

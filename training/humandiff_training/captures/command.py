@@ -53,11 +53,13 @@ def finetune(
     data: Annotated[Path, typer.Option(help="A folder made by `dataset build --captures`.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The new model's folder.")],
     model: Annotated[str, typer.Option(help="The rigged model to start from: a name or a folder.")] = "rigged",
-    steps: Annotated[int, typer.Option(min=1)] = 300,
-    reminders: Annotated[int, typer.Option(min=1, help="Ordinary prompts whose looks should stay as they are.")] = 192,
+    steps: Annotated[int, typer.Option(min=1, help="For each denoiser.")] = 300,
+    reminders: Annotated[
+        int, typer.Option(min=1, help="Ordinary prompts whose results should stay as they are.")
+    ] = 192,
     device: Annotated[str, typer.Option(help="cpu, cuda or cuda:N.")] = "cpu",
 ) -> None:
-    """Teach a rigged model the looks of captured people. Run it again to resume."""
+    """Teach a rigged model captured people, and their movement if the frame rate allows. Run it again to resume."""
     from humandiff_training import processes
     from humandiff_training.captures import finetuning
 

@@ -1,6 +1,7 @@
 """Text and 4DGS pairs on disk, one file each, read as they are needed: memory does not grow with their number."""
 
 import json
+import zlib
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
@@ -14,10 +15,11 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from humandiff.errors import HumanDiffError
-from humandiff.files import atomic_path, make_folder
+from humandiff.files import write_file
 from humandiff.text import TextEncoder, TextFeatures
 from humandiff.unet4d.cube import CHANNELS, MOVING, SHARED
 from humandiff_training import processes
+from humandiff_training.captures.mixing import read_mixed
 from humandiff_training.dataset import Dataset
 from humandiff_training.folders import claim_folder
 from humandiff_training.progress import track
@@ -39,10 +41,11 @@ class Pairs(Protocol):
         """Random cubes, or a random frame of each [B, 1, N, 14], and their captions' features, some made null."""
 
 
-def pairs_folder(data: Path, settings: Structure) -> Path:
+def pairs_folder(dataset: Dataset, settings: Structure) -> Path:
+    """A data set of captures may grow, and then needs other pairs."""
     s = settings
     name = f"{s.side}-{s.frames}x{s.fps:g}fps-{s.layout}{'-exact' * s.exact_transport}{'-in-place' * s.in_place}"
-    return data / "pairs" / name
+    return dataset.folder / "pairs" / f"{name}-{zlib.crc32(json.dumps(dataset.build).encode()):08x}"
 
 
 def pair_path(folder: Path, split: str, index: int) -> Path:
@@ -52,24 +55,23 @@ def pair_path(folder: Path, split: str, index: int) -> Path:
 def write_pair(path: Path, cube: Tensor, metres: float, caption: str) -> None:  # cube: [J, N, 14]
     shared = cube[..., SHARED]
     tensors = {"moving": cube[..., MOVING], "shared": shared[:1] if (shared == shared[0]).all() else shared}
-    make_folder(path.parent)
-    with atomic_path(path) as temporary:
-        halves = {name: tensor.half().contiguous() for name, tensor in tensors.items()}
-        temporary.write_bytes(save(halves, {"caption": caption, "metres": repr(metres)}))
+    halves = {name: tensor.half().contiguous() for name, tensor in tensors.items()}
+    write_file(path, save(halves, {"caption": caption, "metres": repr(metres)}))
 
 
 def build_pairs(data: Path, settings: Structure, most: int) -> tuple[Path, dict[str, int]]:
     """Structure the first `most` entries of each split, unless that is done. Return the folder and their counts."""
-    dataset, folder = Dataset(data), pairs_folder(data, settings)
-    entries = {split: dataset.indices(split)[:most] for split in _SPLITS}
+    dataset = Dataset(data)
+    folder, sets = pairs_folder(dataset, settings), [*filter(None, (dataset, read_mixed(dataset)))]
+    entries = {split: [(each, i) for each in sets for i in each.indices(split)][:most] for split in _SPLITS}
     with claim_folder(folder, "pairs.json", {"version": VERSION, "data": dataset.build, **asdict(settings)}):
         jobs = [(pair_path(folder, split, n), entry) for split in _SPLITS for n, entry in enumerate(entries[split])]
         jobs = [(path, entry) for path, entry in processes.own_share(jobs) if not path.exists()]
         needed = len(jobs) * processes.count() * settings.side**3 * 2 * (settings.frames * MOVING.stop + CHANNELS)
         if needed > disk_usage(folder).free:
             raise HumanDiffError(f"{folder} needs {needed / 1e9:.1f} GB. Free some space, or lower the setting clips.")
-        for path, entry in track(jobs, "Structuring clips", len(jobs)):
-            clip = dataset.clip(entry)
+        for path, (source, index) in track(jobs, "Structuring clips", len(jobs)):
+            clip = source.clip(index)
             write_pair(path, *structure_clip(clip, settings), clip.prompt)
     return folder, {split: len(indices) for split, indices in entries.items()}
 

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from humandiff.clip import Clip
 from humandiff.errors import HumanDiffError
-from humandiff.files import atomic_path
+from humandiff.files import write_file
 from humandiff.rendering import require_gsplat
 from humandiff.text import TextEncoder
 from humandiff.unet4d.model import UNet4DModel
@@ -73,6 +73,7 @@ class _Run:
             raise HumanDiffError(f"{data} has no figures to train on. Build it with more --figures.")
         shown = (dataset.indices("validation") or dataset.indices("train"))[: config.previews]
         self.build, self._shown = dataset.build, [dataset.entries[index].caption for index in shown]
+        self._is_captured = dataset.is_captured
 
     @cached_property
     def encoder(self) -> TextEncoder:
@@ -81,7 +82,7 @@ class _Run:
     @cached_property
     def pairs(self) -> dict[str, Pairs]:  # by split
         c = self.config
-        if not c.posed_figures:
+        if not c.posed_figures or self._is_captured:  # captures cannot be dyed, paired and captioned anew
             folder, counts = build_pairs(self.data, c.structure, c.clips)
             return {split: StoredPairs(folder, split, count, self.encoder) for split, count in counts.items() if count}
         dataset, counts = Dataset(self.data), {"train": c.clips, "validation": _POSED_VALIDATION_CLIPS}
@@ -102,9 +103,7 @@ class _Run:
     def statistics(self) -> dict[str, Tensor]:
         path, pairs = self.folder / "data_statistics.safetensors", self.pairs["train"]
         if processes.is_first() and not path.exists():
-            contents = save(statistics(pairs, self.config.statistics_clips))
-            with atomic_path(path) as temporary:
-                temporary.write_bytes(contents)
+            write_file(path, save(statistics(pairs, self.config.statistics_clips)))
         processes.wait_for_all()
         try:
             return load(path.read_bytes())
