@@ -72,7 +72,7 @@ def requests(folder: Path, rng: random.Random) -> list[tuple[str, Message | byte
     ask = _SHORT | {"prompt": f"a man called {word} walks", "seed": rng.randrange(2**32)}
     export = {"type": "export", "clip": clip}
     drawn = [ask, ask | {"loop": True}, ask | {"fps": rng.uniform(1, 60), "look": clip}, ask | {"motion": clip}]
-    good = [
+    good: list[Message] = [
         rng.choice(drawn),
         {"type": "load"},
         {"type": "retrace", "look": clip, "motion": clip},
@@ -93,8 +93,10 @@ def requests(folder: Path, rng: random.Random) -> list[tuple[str, Message | byte
         {"type": "load", "model": word},
         export | {"name": f"{word}.fbx"},
     ]
-    mixed = [*(("done", each) for each in good), *(("error", each) for each in bad)]
-    return rng.sample([*mixed, ("cancelled", ask | {"seconds": 600})], len(mixed) + 1)
+    mixed: list[tuple[str, Message | bytes]] = [("done", each) for each in good]
+    mixed += [("error", each) for each in bad]
+    mixed.append(("cancelled", ask | {"seconds": 600}))
+    return rng.sample(mixed, len(mixed))
 
 
 def soak(client: Client, folder: Path, count: int) -> Iterator[tuple[str, Use]]:

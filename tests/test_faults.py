@@ -186,7 +186,7 @@ def first_of(source, count, folder, **changes):
     whole = dataset.Dataset(source)
     shutil.copytree(source, folder, ignore=shutil.ignore_patterns("pairs*"))
     entries = [replace(entry, split="train", **changes) for entry in whole.entries[:count]]
-    dataset.write_index(folder, entries, {part: voxels.tolist() for part, voxels in whole.parts.items()}, "a part")
+    dataset.write_index(folder, entries, {part: voxels.tolist() for part, voxels in whole.parts.items()}, "a part", 5)
     return folder
 
 

@@ -2,13 +2,14 @@
 
 import importlib
 
+import numpy as np
 import torch
 
 from figures import walking_clip
 from humandiff.video import Studio
 from humandiff_training import workers
-from humandiff_training.captures import finetuning
-from humandiff_training.evaluation import look_judge, pictures
+from humandiff_training.captures import codec_extension, finetuning
+from humandiff_training.evaluation import action_judge, look_judge, pictures
 from humandiff_training.rigged import run
 from humandiff_training.wardrobe.body import reference_body
 
@@ -23,4 +24,6 @@ reference_body()
 
 workers._START_METHOD = "fork"
 # Less work between the same writes.
-finetuning._WORDINGS, look_judge._REFERENCES, pictures._PREVIEW_FPS, run._CHECKED_FIGURES = 2, 20, 1, 1
+look_judge._REFERENCES, action_judge._CLIPS_PER_FAMILY, pictures._PREVIEW_FPS = 20, 8, 1
+finetuning._WORDINGS, run._CHECKED_FIGURES = 2, 1
+codec_extension.assign = lambda points, _: np.arange(len(points))
