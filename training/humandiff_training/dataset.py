@@ -28,7 +28,6 @@ VERSION = 1
 SHARD_SIZE = 50
 INDEX = "dataset.json"
 UNLABELLED = Look("", "", "", "", "", 0.0, {})  # a captured person is described by their caption alone
-MIXED_IN = "mixed/"  # starts the performances of entries that came from another data set
 # Arrays kept as integers: their type, and the steps in one unit.
 _FIXED_POINT: dict[str, tuple[type[np.integer], int]] = {
     "means": (np.int16, 10_000),
@@ -113,7 +112,7 @@ class Dataset:
         if self.is_captured:
             raise HumanDiffError(
                 f"{self.folder} holds captures, and this needs a wardrobe's labels and takes. "
-                "Use a data set built with --wardrobe, or train unet4d-paper or unet4d-tiny."
+                "Use a data set built with --wardrobe."
             )
         return Takes.load(self.folder)
 
