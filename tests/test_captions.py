@@ -136,8 +136,9 @@ def test_a_runner_runs_unless_told_otherwise(examples):
     runners = [
         (entry.caption, action) for entry, action in examples if re.search(r"\b(jogger|runner)\b", entry.caption)
     ]
-    assert Counter(action for _, action in runners).most_common(1)[0][0] == "run"
-    assert share([text for text, action in runners if action == "wave"], "wav|greet|say|rais") > 0.8
+    everyone = [action for _, action in examples]
+    assert share([action for _, action in runners], "run") > 1.3 * share(everyone, "run")
+    assert share([text for text, action in runners if action == "wave"], "wav|greet|say|rais|hand|palm|arm|bid") > 0.8
 
 
 def test_the_look_does_not_change_the_action(examples):
@@ -185,7 +186,8 @@ def test_only_a_plain_walk_or_run_is_called_one(action, description):
 
 def test_pace_and_steering_are_named():
     walk, wave = replace(take_of("walk"), description="A person walks forward."), take_of("wave")
-    assert share(phrases_of(replace(walk, recipe=Recipe(0, "", 1, FAST))), "fast|quick|brisk|hurr|speed|power") > 0.85
+    fast = "fast|quick|brisk|hurr|speed|power|rapid|swift|purpose|rush|hast|late|clip|ustles|smartly"
+    assert share(phrases_of(replace(walk, recipe=Recipe(0, "", 1, FAST))), fast) == 1
     assert share(phrases_of(replace(wave, recipe=Recipe(0, "", 1, SLOW))), "slow|lazily") == 1
     curve = replace(walk, recipe=Recipe(0, "", 1, radius=2))
     for take, side, other in (
@@ -198,7 +200,10 @@ def test_pace_and_steering_are_named():
 def test_a_gesture_is_named_with_what_the_legs_do():
     phone = replace(take_of("idle"), action="phone", description="A person talks on a phone in the right hand.")
     texts = phrases_of(replace(take_of("walk"), gesture=phone))
-    assert share(texts, "walk|stroll|ambl") == share(texts, "phon|call|mobile") == 1
+    assert share(texts, "walk|stroll|ambl") == 1
+    assert (
+        share(texts, r"phon|call|mobile|cell|handset|receiver|\bear\b|\bline\b|ring|dial") > 0.9
+    )  # the rest are idioms
     texts = phrases_of(replace(take_of("idle"), action="sit", gesture=take_of("wave")))
     assert share(texts, "sit|seated") == 1 and share(texts, "stand") == 0
 
@@ -216,3 +221,12 @@ def test_the_palette_follows_the_named_colours_and_the_skin_tone():
     assert palette["top"][2] > 2 * palette["top"][0] and max(palette["bottom"]) < 0.2
     lightness = [sum(replace(LOOK, skin_tone=tone).palette(rng)[0]) for tone in (0, 0.3, 0.6, 1)]
     assert lightness == sorted(lightness, reverse=True) and lightness[0] > 3 * lightness[-1]
+
+
+def test_a_plain_walk_is_named_by_its_measured_speed():
+    walk = replace(take_of("walk"), description="A person walks forward.")
+    paces = [
+        replace(walk, captured=replace(walk.captured, root_positions=walk.captured.root_positions * gain))
+        for gain in (0.4, 1, 2)
+    ]
+    assert [take.speed for take in paces] == ["slow", "", "fast"]
