@@ -28,7 +28,10 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"there is no section {', '.join(sorted(unknown))}")
-    tables = markdown([run_apart(name, options) for name in options.sections or DEFAULT])
+    names = options.sections or DEFAULT
+    if options.write and not set(names) >= set(DEFAULT):
+        parser.error("--write replaces every table, so it needs all of the default sections")
+    tables = markdown([run_apart(name, options) for name in names])
     print(tables)
     if options.write:
         _PAGE.write_text(_PRINTED.sub(lambda _: f"\n{tables}\n\n", _PAGE.read_text("utf-8")), "utf-8")
