@@ -71,6 +71,7 @@ def newer(arrays):
         (lambda arrays: arrays.update(scales=arrays["scales"][1:]), "scales has the wrong shape"),
         (lambda arrays: arrays["means"].fill(np.nan), "means is not finite"),
         (lambda arrays: arrays["rotations"][1, 2].fill(0), "rotations is zero"),
+        (lambda arrays: arrays["rest_joints"].fill(1), "the bone to LeftLeg"),
         (lambda arrays: arrays["skin_joints"].fill(31), "joint that does not exist"),
         (lambda arrays: arrays.update(means=np.array([{}], object)), "damaged"),
     ],

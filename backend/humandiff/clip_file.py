@@ -42,6 +42,8 @@ _SHAPES: dict[str, _Shapes] = {
     },
     "frames": {**_CANONICAL, "frame_means": ("T", "N", 3), "frame_quats": ("T", "N", 4), "frame_scales": ("T", "N", 3)},
 }
+# Each follows its parent in the skeleton's order.
+_LIMB_JOINTS = [side + part for side in ("Left", "Right") for part in ("Leg", "Foot", "ForeArm", "Hand")]
 _HEADER_TYPES = {"fps": (int, float), "prompt": (str,), "seeds": (dict,), "model": (str,)}
 # What zipfile, numpy and json raise between them. A RuntimeError is encryption, or nesting without end.
 _DAMAGE = (ValueError, KeyError, TypeError, EOFError, RuntimeError, SyntaxError, TokenError, BadZipFile, zlib.error)
@@ -146,6 +148,12 @@ def _check_values(header: Header, arrays: Arrays, sizes: dict[str | int, int]) -
             raise ValueError("skin_joints names a joint that does not exist")
         if np.einsum("tjq,tjq->tj", *[arrays["rotations"].astype(np.float32, copy=False)] * 2).min() < 1e-6:
             raise ValueError("one of its rotations is zero")
+        rest = arrays["rest_joints"].astype(np.float32)
+        if np.abs(rest).max() > 1e3:
+            raise ValueError("its skeleton is over a kilometre across")
+        for index, name in enumerate(header["joint_names"]):
+            if name in _LIMB_JOINTS and np.linalg.norm(rest[index] - rest[index - 1]) < 1e-3:
+                raise ValueError(f"the bone to {name} is under a millimetre long")
 
 
 def summary(path: str | Path) -> dict[str, Any]:
