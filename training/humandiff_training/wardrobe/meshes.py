@@ -65,7 +65,11 @@ def read_mesh(folder: Path) -> Mesh:
         faces, uvs = _read_faces(path)
         if faces.min() < 0 or faces.max() >= len(offsets):
             raise ValueError(f"its faces do not match the {len(offsets)} vertices of the .mhclo")
-    except (OSError, ValueError, IndexError, KeyError) as error:
+        if not all(np.isfinite(each).all() for each in (binding.data, offsets, uvs)):
+            raise ValueError("a number in it or in the .mhclo is not finite")
+        if gauges.min() < 0 or gauges.max() >= VERTICES:
+            raise ValueError("a scale in the .mhclo names a vertex that the body lacks")
+    except (OSError, ValueError, LookupError, OverflowError) as error:
         raise _unreadable(path, error) from error
     return Mesh(binding, offsets, gauges, faces, uvs, read_texture(folder))
 
