@@ -113,6 +113,7 @@ def load(path: Path) -> Clip:
 def read(file: IO[bytes], name: str) -> Clip:
     try:
         with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            assert archive.zip
             _check_members(archive.zip)
             header = json.loads(archive["header"].tobytes())
             if header["format"] != "humandiff-clip":

@@ -99,6 +99,7 @@ def remove_with_data(blocks: Iterable[bpy.types.ID]) -> None:
     doomed = set(blocks)
     while doomed:
         used = {block for block, users in bpy.data.user_map().items() if users & doomed} - doomed
+        used -= set(bpy.data.shape_keys)  # which go with their mesh
         bpy.data.batch_remove(doomed)
         doomed = {block for block in used if block.users == 0}
 
