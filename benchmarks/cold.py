@@ -21,14 +21,15 @@ with torch.no_grad():
 def commands(options: Namespace) -> Report:
     report = Report("Command line", "A new process each time, with CLIP downloaded and the rasteriser compiled.")
 
-    def generate(prompt: str, output: str, *more: object, repeats: int = 1) -> Timing:
-        usual = "--detail", "standard", "--device", options.device
+    def generate(prompt: str, output: str, *more: object, repeats: int = 1, detail: str = "standard") -> Timing:
+        usual = "--detail", detail, "--device", options.device
         return _humandiff("generate", prompt, "-o", output, *usual, *more, repeats=repeats)
 
     generate("a man", "first.png")  # fills the caches
     clip = report.add("`generate`, 4 s, to a clip", generate(PROMPTS[0], "clip.npz", repeats=3))
     report.baseline("only importing torch", timed_command([sys.executable, "-c", "import torch"]), clip)
     report.baseline("`open_clip` only encodes a prompt", timed_command([sys.executable, "-c", _OPEN_CLIP]), clip)
+    report.add("`generate`, 4 s at high detail", generate(PROMPTS[0], "high.npz", detail="high"))
     report.add("`generate`, 1 s", generate(PROMPTS[1], "short.npz", "--seconds", 1))
     report.add("`generate`, 10 minutes", generate(CROWD_PROMPT, "long.npz", "--seconds", 600))
     report.add("`generate`, 50 people", generate(CROWD_PROMPT, "crowd.npz", "--count", 50))

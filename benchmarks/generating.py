@@ -17,7 +17,7 @@ def generating(options: Namespace) -> Report:
     generator.generate("walks", loop=True, motion=bvh, detail="standard")  # imports all that the options need
 
     def generate(repeats: int, prompt: str = "", **request: Any) -> Timing:
-        request["detail"] = "standard"
+        request.setdefault("detail", "standard")
         return timed(lambda: generator.generate(prompt or next(prompts), next(seeds), **request), repeats)
 
     usual = report.add("4 s", generate(len(PROMPTS)))  # first, while the prompts' words are new
@@ -28,6 +28,9 @@ def generating(options: Namespace) -> Report:
     report.add("4 s with a kept look", generate(3, look=kept))
     report.add("4 s with a kept motion", generate(3, motion=kept))
     report.add("4 s with a BVH file's motion", generate(3, motion=bvh))
+
+    generate(1, detail="high")  # loads the refiner
+    report.add("4 s at high detail", generate(3, detail="high"))
 
     minute = report.add("1 minute", generate(3, CROWD_PROMPT, seconds=60))
     report.ten_times("1 to 10 minutes", minute, report.add("10 minutes", generate(1, CROWD_PROMPT, seconds=600)))

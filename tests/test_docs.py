@@ -3,7 +3,7 @@
 import re
 import shlex
 import shutil
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -49,8 +49,8 @@ def run():
 
 @pytest.fixture(scope="module")
 def load():
-    """A model is loaded once for all pages."""
-    return cache(humandiff.generator.load)
+    """A model is loaded once for all pages. Examples that name no level of detail get the quicker one."""
+    return cache(partial(humandiff.generator.load, detail="standard"))
 
 
 @pytest.fixture(scope="module")
