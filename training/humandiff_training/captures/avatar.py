@@ -11,7 +11,7 @@ from humandiff.rotations import make_continuous
 from humandiff.skinning import INFLUENCES, Motion, Rig, Skinning
 from humandiff_training.captures.pose import MOVES, Performer
 
-_NODES, _NEIGHBOURS = 960, 6
+_NODES, _COARSE_NODES, _NEIGHBOURS = 960, 120, 6
 _BROAD = 0.15  # metres over which a node's coarse offset spreads
 
 
@@ -25,8 +25,8 @@ class Avatar(nn.Module):
     first_weights: Tensor  # [N, 4], logarithms
     skin_joints: Tensor  # [N, 4]
     nodes: Tensor  # [M, 3]
-    blur: Tensor  # [M, M]
-    edges: Tensor  # [M, 4], each node's nearest
+    blur: Tensor  # [M, coarse nodes], which are the first and the farthest apart
+    edges: Tensor  # [M, 6], each node's nearest
     near_nodes: Tensor  # [N, 6]
     node_shares: Tensor  # [N, 6]
 
@@ -49,8 +49,11 @@ class Avatar(nn.Module):
         strongest, joints = weights[slots].topk(INFLUENCES)
         distances = torch.cdist(nodes, nodes)
         buffers = {"alive": torch.arange(count) < len(seeds), "nodes": nodes, "skin_joints": joints}
-        buffers |= {"first_weights": strongest.clamp_min(1e-4).log(), "edges": distances.argsort(1)[:, 1:5]}
-        buffers |= {"blur": (-((distances / _BROAD) ** 2)).clamp_min(-30).softmax(1)}
+        buffers |= {
+            "first_weights": strongest.clamp_min(1e-4).log(),
+            "edges": distances.argsort(1)[:, 1:7].contiguous(),
+        }
+        buffers |= {"blur": (-((distances[:, :_COARSE_NODES] / _BROAD) ** 2)).clamp_min(-30).softmax(1)}
         buffers |= {"near_nodes": torch.empty(0), "node_shares": torch.empty(0)}
         for name, tensor in buffers.items():
             self.register_buffer(name, tensor)
@@ -74,11 +77,11 @@ class Avatar(nn.Module):
         places = self.near_nodes[:, :, None] * self.weight_changes.shape[1] + self.skin_joints[:, None]
         changes = self.weight_changes.flatten().gather(0, places.flatten()).view_as(places)
         logits = self.first_weights + (self.node_shares[..., None] * changes).sum(1)
-        return Rig(self.rest_joints, self.skin_joints, logits.softmax(1))
+        return Rig(self.rest_joints, self.skin_joints, logits.T.contiguous().softmax(0).T.contiguous())
 
     def node_offsets(self, frame: int) -> Tensor:  # [M, 3], metres
         coarse, fine = self.cloth[frame]
-        return self.blur @ coarse + fine
+        return self.blur @ coarse[:_COARSE_NODES] + fine
 
     def skinning(self, frames: list[int], rig: Rig) -> Skinning:
         rotations = torch.stack([self.rotations[frame] for frame in frames])

@@ -30,7 +30,7 @@ from humandiff_training.captures.sources import read_image, read_json, reading
 from humandiff_training.folders import claim_folder
 
 REPORT_VERSION = 1
-_STEP_SECONDS, _CLIP_SECONDS = 0.1, 20  # of one core; see docs/captures.md
+_STEP_SECONDS, _CLIP_SECONDS = 0.09, 20  # of one core; see docs/captures.md
 _SPLITS = (*["train"] * 14, "validation", "test")  # dealt out by capture, so that no outfit is in two
 _SHEET_CLIPS = 48
 

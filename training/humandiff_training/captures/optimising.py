@@ -35,9 +35,9 @@ _RATES = {
     "roots": (1.5e-3, 5e-5),
     "cloth": (3e-3, 2e-4),
 }
-_OUTLIER = 0.4  # a larger error, as where a mask is wrong, pulls no harder
-_MASK_WEIGHT = 0.08
-_CLOTH_SIZE, _CLOTH_BEND = 0.008, 0.2
+_OUTLIER = 0.6  # a larger error, as where a mask is wrong, pulls no harder
+_MASK_WEIGHT = 0.025  # more would have the outline follow the masks' errors
+_CLOTH_SIZE, _CLOTH_STRETCH, _CLOTH_BEND = 0.012, 0.6, 20.0
 _WIDEST = 2.0  # a Gaussian's deviation, in first deviations; wider ones would stick out of a bent limb
 
 
@@ -88,10 +88,13 @@ def _picture_loss(posed: Gaussians, view: View) -> Tensor:
 
 
 def _cloth_loss(avatar: Avatar, frame: int) -> Tensor:
-    """Skinning should explain all that it can, since a new motion has no residual."""
+    """Skinning should explain all that it can, since a new motion has no residual. Stiffness places the cloth where
+    no camera sees its outline."""
     offsets = avatar.node_offsets(frame)
     size = (offsets.square().sum(1) + 1e-6).sqrt().mean()
-    return _CLOTH_SIZE * size + _CLOTH_BEND * (offsets[avatar.edges] - offsets[:, None]).square().sum(-1).mean()
+    changes = offsets.index_select(0, avatar.edges.flatten()).view(len(offsets), -1, 3) - offsets[:, None]
+    stretch, bend = 3 * changes.square().mean(), 3 * changes.mean(1).square().mean()
+    return _CLOTH_SIZE * size + _CLOTH_STRETCH * stretch + _CLOTH_BEND * bend
 
 
 def _finished(avatar: Avatar, views: Sequence[View], shape: Tensor) -> tuple[Gaussians, Skinning]:

@@ -16,7 +16,7 @@ class FitSettings:
     gaussians: int = 24**3
     size: int = 512  # the most pixels to two metres at the person
     hold_out: int = 2  # cameras that only score the fit
-    steps_a_frame: int = 150
+    steps_a_frame: int = 225
 
     def __post_init__(self) -> None:
         for name, (low, high) in _LIMITS.items():
