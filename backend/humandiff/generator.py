@@ -168,9 +168,7 @@ def _interpolated_fps(stored_fps: float, interpolation: int) -> float:
     return stored_fps * max(interpolation - 1, 1)
 
 
-def load(
-    model: str | Path | None = None, device: str | torch.device = "cpu", detail: str | None = "standard"
-) -> Generator:
+def load(model: str | Path | None = None, device: str | torch.device = "cpu", detail: str | None = None) -> Generator:
     """A bundled model by name, or a folder that `humandiff train` wrote. The first call downloads CLIP (605 MB).
 
     `detail` is the level that `generate` gives unless it is asked for another. None is high wherever that can be had.

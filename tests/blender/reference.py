@@ -3,7 +3,7 @@
 import json
 import sys
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from humandiff.unet4d.cube import MEANS, body_size, to_channels
 from humandiff.unet4d.model import UNet4DModel
 from humandiff.unet4d.network import NetworkSettings, UNet4D
 
-_generator = cache(humandiff.load)
+_generator = cache(partial(humandiff.load, detail="standard"))
 
 
 def write_clips(folder):
@@ -32,6 +32,8 @@ def write_clips(folder):
     sparse = replace(walker.deformation, motion=Motion(motion.rotations[::10], motion.root_positions[::10]))
     short = replace(walker, deformation=sparse, fps=3.0)
     short.save(folder / "short.npz")
+    sway = torch.arange(len(sparse))[:, None, None] * 0.01 * walker.canonical.means.sin()
+    replace(short, deformation=replace(sparse, offsets=sway)).save(folder / "cloth.npz")
     export_ply(short, folder / "walk.ply")
     frames = [short.frame(index).tensors() for index in range(len(short))]
     arrays = {f"frame_{name}": torch.stack([f[name] for f in frames]) for name in ("means", "quats", "scales")}

@@ -1,4 +1,4 @@
-"""Small scenes and measurements on them, shared by the tests and benchmarks/blender.py."""
+"""Small scenes and measurements on them, shared by the tests and benchmarks/in_blender/."""
 
 import json
 import math

@@ -48,6 +48,17 @@ def test_a_rigged_human_plays_the_clip_in_real_time_from_the_cursor_and_frame(cl
     assert scene.frame_end >= 200 + 119 / 30 * fps / fps_base
 
 
+def test_a_fitted_clips_cloth_moves_with_its_take_and_rests_in_another(clips, reference):
+    before = inventory()
+    body = import_clip(clips / "cloth.npz")
+    for index in (1, 4):
+        assert_matches(body, 1 + 8 * index, reference("frame", path=clips / "cloth.npz", index=index))
+    bpy.ops.humandiff.add_take(prompt="waves", seconds=0.5)
+    assert body.parent["cloth_frame"] == 0
+    bpy.ops.humandiff.delete()
+    assert inventory()["objects"] == before["objects"] and not bpy.data.shape_keys and not bpy.data.actions
+
+
 @pytest.mark.parametrize("name", ["stored.npz", "walk_0003.ply"])
 def test_stored_frames_play_and_blend(clips, reference, name):
     body = import_clip(clips / name)

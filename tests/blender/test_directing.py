@@ -73,7 +73,7 @@ def test_takes_go_on_from_the_current_frame_also_in_a_new_look(walker):
 
     bpy.ops.humandiff.add_take(prompt="jumps", seconds=1)
     assert np.abs(joints(walker, [1])[0, 0, :2] - (3, 1)).max() < 0.05
-    bpy.ops.humandiff.new_look(prompt="a short woman in a yellow dress")
+    bpy.ops.humandiff.new_look(prompt="a short woman in a yellow dress", detail="STANDARD")
     bpy.ops.humandiff.show_take(name="waves")
     recast = joints(walker, range(1, 100))
     assert np.abs(recast - chain)[:, 0, :2].max() < 0.01 < np.abs(recast - chain)[:, 4, 2].min()
@@ -88,7 +88,7 @@ def test_a_new_look_is_the_backends_and_spares_a_linked_duplicate(walker, clips,
     twin = scenes.body_of(bpy.context.active_object).name
     bpy.context.view_layer.objects.active = walker
     bpy.ops.ed.undo_push(message="Before")
-    bpy.ops.humandiff.new_look(prompt=prompt, seed=4)
+    bpy.ops.humandiff.new_look(prompt=prompt, seed=4, detail="STANDARD")
 
     reference("generate", path=tmp_path / "same.npz", prompt=prompt, seed=4, motion=clips / "walker.npz")
     assert np.abs(posed(body, 31)[0] - reference("frame", path=tmp_path / "same.npz", index=30)["means"]).max() < 1e-3
@@ -101,7 +101,7 @@ def test_a_new_look_is_the_backends_and_spares_a_linked_duplicate(walker, clips,
 
 def test_takes_and_looks_work_after_apply_transform(walker):
     def direct():
-        bpy.ops.humandiff.new_look(prompt="a woman", seed=1)
+        bpy.ops.humandiff.new_look(prompt="a woman", seed=1, detail="STANDARD")
         bpy.ops.humandiff.add_take(prompt="runs", seconds=1)
         return posed(walker.children[0], 20)[0]
 
@@ -114,7 +114,9 @@ def test_takes_and_looks_work_after_apply_transform(walker):
 @pytest.mark.parametrize("in_place", [False, True])
 def test_a_loop_repeats_for_ever_and_adds_up_its_travel(in_place):
     bpy.context.scene.render.fps = 30
-    bpy.ops.humandiff.generate(prompt="a man walks forward", seed=1, seconds=3, loop=True, in_place=in_place)
+    bpy.ops.humandiff.generate(
+        prompt="a man walks forward", seed=1, seconds=3, loop=True, in_place=in_place, detail="STANDARD"
+    )
     rig = the_rig()
     length = round(rig.animation_data.action.frame_range[1]) - 1
     cycle, seam = joints(rig, range(1, length + 2)), joints(rig, range(20 * length - 3, 20 * length + 6))
@@ -123,7 +125,7 @@ def test_a_loop_repeats_for_ever_and_adds_up_its_travel(in_place):
     assert np.linalg.norm(travel) < 1e-5 if in_place else np.linalg.norm(travel) > 0.7
     assert jolts(seam).max() < 1.5 * jolts(cycle).max() and bpy.context.scene.frame_end == 250
 
-    bpy.ops.humandiff.new_look(prompt="a short woman")
+    bpy.ops.humandiff.new_look(prompt="a short woman", detail="STANDARD")
     late = joints(rig, range(3 * length - 5, 3 * length + 21))
     bpy.ops.humandiff.add_take(prompt="waves", seconds=0.5, goes_on=True)
     assert np.abs(joints(rig, range(3 * length - 5, 3 * length + 20)) - late[:-1]).max() < 1e-4
@@ -144,12 +146,12 @@ def test_a_human_and_a_later_take_follow_a_curve_without_skating(addon):
         assert skating(track) < 0.05 and track[:, 1:3, 2].min() < 0.05
         return len(track)
 
-    bpy.ops.humandiff.generate(prompt="a man walks forward", curve="Route")
+    bpy.ops.humandiff.generate(prompt="a man walks forward", curve="Route", detail="STANDARD")
     walking = check()
     the_rig().location.y += 2
     bpy.ops.humandiff.add_take(prompt="runs forward", curve="Route")
     assert check() < 0.8 * walking
-    bpy.ops.humandiff.new_look(prompt="a short woman")
+    bpy.ops.humandiff.new_look(prompt="a short woman", detail="STANDARD")
     check()
 
 
@@ -184,7 +186,9 @@ def test_a_bvh_file_is_a_take(walker, clips, reference, tmp_path):
 
 
 def test_a_sequence_gets_four_seconds_for_each_action():
-    bpy.ops.humandiff.generate(prompt="a tall man in a long grey coat and a hat walks, then waves", seed=1)
+    bpy.ops.humandiff.generate(
+        prompt="a tall man in a long grey coat and a hat walks, then waves", seed=1, detail="STANDARD"
+    )
     assert the_rig().animation_data.action.name == "…grey coat and a hat walks, then waves"
     assert tuple(the_rig().animation_data.action.frame_range) == (1, 8 * 24)
 

@@ -40,7 +40,7 @@ def test_a_prompt_becomes_the_backends_own_clip_as_one_undo_step(reference, tmp_
     scene = bpy.context.scene
     scene.cursor.location, scene.frame_current = (1, 2, 0), 10
     bpy.ops.ed.undo_push(message="Before")
-    assert bpy.ops.humandiff.generate(prompt=PROMPT, seed=7, seconds=1.5) == {"FINISHED"}
+    assert bpy.ops.humandiff.generate(prompt=PROMPT, seed=7, seconds=1.5, detail="STANDARD") == {"FINISHED"}
 
     (body,) = humans()
     assert body["humandiff"].to_dict() == {"prompt": PROMPT, "seeds": {"look": "7", "motion": "7"}, "model": "rigged"}
@@ -55,9 +55,20 @@ def test_a_prompt_becomes_the_backends_own_clip_as_one_undo_step(reference, tmp_
     assert np.abs(scenes.posed(humans()[0], 30)[0] - expected).max() < 1e-4
 
 
+def test_one_person_comes_in_high_detail_and_keeps_it_in_another_take(reference, tmp_path):
+    bpy.ops.humandiff.generate(prompt=PROMPT, seed=7, seconds=0.5)
+    (body,) = humans()
+    reference("generate", path=tmp_path / "same.npz", prompt=PROMPT, seed=7, seconds=0.5, fps=24, detail="high")
+    expected = reference("frame", path=tmp_path / "same.npz", index=8)["means"]
+    assert len(expected) >= 55_296 and np.abs(scenes.posed(body, 9)[0] - expected).max() < 1e-4
+    assert body.humandiff_settings.drawing == "SURFACE"
+    bpy.ops.humandiff.add_take(prompt="runs", seconds=0.5)
+    assert scenes.posed(body, 9)[0].shape == expected.shape
+
+
 def test_blender_goes_on_working_during_a_generation(session, run_timer):
     bpy.context.scene.cursor.location = (1, 0, 0)
-    bpy.ops.humandiff.generate(prompt=PROMPT, seconds=1, wait=False)
+    bpy.ops.humandiff.generate(prompt=PROMPT, seconds=1, wait=False, detail="STANDARD")
     assert not humans() and not bpy.ops.humandiff.generate.poll() and bpy.app.timers.is_registered(session.tick)
     bpy.context.scene.cursor.location = (9, 9, 9)
     bpy.ops.mesh.primitive_cube_add(enter_editmode=True)
@@ -72,7 +83,7 @@ def test_cancel_stops_the_backends_work_and_keeps_it_resident(session, run_timer
     assert bpy.ops.humandiff.cancel() == {"FINISHED"}
     job.wait()
     assert job.result is None and not job.error and job.progress.fraction < 1
-    bpy.ops.humandiff.generate(prompt="a man walks", seconds=1)
+    bpy.ops.humandiff.generate(prompt="a man walks", seconds=1, detail="STANDARD")
     assert [body["humandiff"]["prompt"] for body in humans()] == ["a man walks"]
     assert backend_process(session) == process
 
@@ -85,15 +96,15 @@ def test_loading_another_file_abandons_the_generation(session, run_timer, tmp_pa
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "other.blend"))
     job.wait()
     assert session.tick() is None and not humans()
-    bpy.ops.humandiff.generate(prompt=PROMPT, seconds=1)
+    bpy.ops.humandiff.generate(prompt=PROMPT, seconds=1, detail="STANDARD")
     assert len(humans()) == 1
 
 
 def test_a_killed_backend_restarts_and_finishes_the_job(session, run_timer):
-    bpy.ops.humandiff.generate(prompt=PROMPT, seconds=1)
+    bpy.ops.humandiff.generate(prompt=PROMPT, seconds=1, detail="STANDARD")
     first = backend_process(session)
     first.suspend()  # so that it dies with the next request in hand
-    bpy.ops.humandiff.generate(prompt=PROMPT, seconds=1, wait=False)
+    bpy.ops.humandiff.generate(prompt=PROMPT, seconds=1, wait=False, detail="STANDARD")
     first.kill()
     run_timer()
     assert len(humans()) == 2 and backend_process(session) != first
@@ -146,9 +157,9 @@ def test_a_model_of_stored_frames_plays_interpolated_frames(addon, session, run_
 
 
 def test_words_that_the_model_has_not_learnt_are_named(session):
-    bpy.ops.humandiff.generate(prompt="a panda with wings waves", seconds=0.5)
+    bpy.ops.humandiff.generate(prompt="a panda with wings waves", seconds=0.5, detail="STANDARD")
     assert "“panda” or “wings”" in session.notice.lines[0] and not session.notice.is_error and len(humans()) == 1
-    bpy.ops.humandiff.generate(prompt=PROMPT, seconds=0.5)
+    bpy.ops.humandiff.generate(prompt=PROMPT, seconds=0.5, detail="STANDARD")
     assert not session.notice.lines
 
 

@@ -93,7 +93,7 @@ def assert_refused(path, cause, session):
     [
         ({"version": 99}, {}, "Upgrade the add-on"),
         ({"fps": 0}, {}, "frame rate"),
-        ({"fps": 1e-6}, {}, "beyond Blender's last frame"),
+        ({"fps": 1e-6}, {}, "frame rate"),
         ({"joint_names": ["Hips"] * 31}, {}, "joint names"),
         ({}, {"means": lambda a: a * np.nan}, "means is not finite"),
         ({}, {"colors": lambda a: a[:-1]}, "colors has the wrong shape"),
@@ -109,6 +109,11 @@ def test_a_bad_clip_is_refused(clips, tmp_path, session, header, change, cause):
     arrays["header"] = np.frombuffer(json.dumps(json.loads(arrays["header"].tobytes()) | header).encode(), np.uint8)
     np.savez(tmp_path / "bad.npz", **arrays)
     assert_refused(tmp_path / "bad.npz", cause, session)
+
+
+def test_a_clip_that_would_outlast_the_timeline_is_refused(clips, session):
+    bpy.context.scene.frame_current = 1_048_570
+    assert_refused(clips / "short.npz", "beyond Blender's last frame", session)
 
 
 @pytest.mark.parametrize("name", ["short.npz", "walk_0000.ply"])

@@ -18,8 +18,9 @@ from humandiff.gaussians import Gaussians
 _LIMITS = (1.6, 1.6, 1.2, 1.0, 1.0, 1.0, 1.2, 0.7, 0.7, 6.0, 1.5, 0.8, 0.8, 0.5)
 _GAINS = (1.0, 1.0, 0.5, 1.0, 1.0, 1.0, 1.0, 0.5, 0.5, 4.0, 0.5, 0.2, 0.2, 0.1)
 _OPAQUE = 3.5  # a logit
-_CODE_GAIN = 5.0  # a code is met in few steps, so it must learn faster than the layers
+_CODE_GAIN = 10.0  # a code is met in few steps, so it must learn faster than the layers
 _LONGEST_STRETCH = 1.2  # half the logarithm of length over breadth
+_FLAT = -1.1  # the most thickness over breadth, as a logarithm; Blender draws a Gaussian as a flat quad
 _RING = 0.72  # deviations from the parent's centre
 
 
@@ -111,7 +112,7 @@ def _children(parents: Parents, owners: Tensor, starts: Tensor, changes: Tensor)
     width, parent_along, parent_diagonal, thickness = inherited(parents.shapes)
     width, along, diagonal = width + starts[2] + size, along + parent_along, diagonal + parent_diagonal
     stretch = _LONGEST_STRETCH * ((along.square() + diagonal.square() + 1e-6).sqrt() / _LONGEST_STRETCH).tanh()
-    scales = [width + stretch, width - stretch, torch.minimum(thickness + starts[2] + depth, width - stretch)]
+    scales = [width + stretch, width - stretch, (thickness + starts[2] + depth).minimum(width - stretch + _FLAT)]
 
     spin = torch.atan2(diagonal, along + 1e-6) / 4
     cos, sin = spin.cos(), spin.sin()

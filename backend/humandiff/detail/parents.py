@@ -77,9 +77,11 @@ def describe(gaussians: Gaussians, rig: Rig, layout: Layout) -> Parents:
     own += [frames[:, :, 2], frames[:, 2, :2], 5 * slopes.norm(dim=2), (10 * stretches).tanh()]
     own += [(3 * stretches).tanh().sum(1, keepdim=True), weights.amax(1, keepdim=True)]
     features = torch.cat([_probed(places, around), *own], 1)
-    styles = (each[slots] for each in layout.styles(gaussians))
+    rows, strengths = (each[slots] for each in layout.styles(gaussians))
     quats = matrices_to_quats(frames.mT)
-    return Parents(slots, *styles, features, means, quats, spans, shapes, opacities, colors, joints, weights, slopes)
+    return Parents(
+        slots, rows, strengths, features, means, quats, spans, shapes, opacities, colors, joints, weights, slopes
+    )
 
 
 def _planes(quats: Tensor, scales: Tensor, layout: Layout, slots: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -8,17 +8,21 @@ import torch
 
 from humandiff.clip import Clip
 from humandiff.detail.layout import Layout
-from humandiff.detail.network import SplitSettings, Splitter
-from humandiff.detail.parents import FAINTEST, describe
+from humandiff.detail.network import Children, SplitSettings, Splitter
+from humandiff.detail.parents import FAINTEST, Parents, describe
 from humandiff.errors import HumanDiffError
 from humandiff.figure import GAUSSIANS
+from humandiff.gaussians import Gaussians
 from humandiff.model_folder import open_model, write_model
+from humandiff.skeleton import JOINT
 from humandiff.skinning import Rig, Skinning
 
 ARCHITECTURE = "detail"
 HIGH_DETAIL = 4 * GAUSSIANS  # a clip with this many Gaussians has it already
 BUNDLED = Path(__file__).parents[1] / "weights" / "detail"
 _LEAST_LIKENESS = 0.8
+_LEGS = torch.tensor([[JOINT[f"{side}UpLeg"], JOINT[f"{side}Leg"]] for side in ("Left", "Right")])
+_SKIRT_DEPTH = 0.8  # of the parent's thickness
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +51,20 @@ class Refiner:
         children = self.network(parents)
         rig = Rig(skinning.rig.rest_joints, parents.skin_joints[children.parents], children.skin_weights)
         offsets = None if skinning.offsets is None else skinning.offsets[:, parents.slots[children.parents]]
-        return replace(clip, canonical=children.gaussians, deformation=Skinning(rig, skinning.motion, offsets))
+        return replace(clip, canonical=_bridged(children, parents), deformation=Skinning(rig, skinning.motion, offsets))
 
     def save(self, folder: Path) -> None:
         settings = {"architecture": ARCHITECTURE, "network": asdict(self.network.settings)}
         write_model(folder, settings, {"layout": self.layout.tensors(), "network": self.network.tensors()})
+
+
+def _bridged(children: Children, parents: Parents) -> Gaussians:
+    """A long stride shears a skirt, and skinning cannot stretch a Gaussian. So what both legs carry stays deep."""
+    left, right = ((parents.skin_weights * torch.isin(parents.skin_joints, leg)).sum(1) for leg in _LEGS)
+    depths = _SKIRT_DEPTH * parents.shapes[:, 3].exp() * (10 * left.minimum(right)).clamp_max(1)
+    scales = children.gaussians.scales.clone()
+    scales[:, 2].clamp_(min=depths[children.parents])
+    return replace(children.gaussians, scales=scales)
 
 
 def refine(clip: Clip, model: str | Path | None = None) -> Clip:

@@ -32,7 +32,7 @@ class Reference:
         pieces = {part: surface.piece for part, surface in surfaces.items()}
         adjustments = layer_pieces(pieces, person.wears_one_piece)
         transforms, self._palette = _joint_transforms(skinning), palette.astype(np.float32)
-        vertices, faces, steps, starts, lattices = [], [], [], [], []
+        vertices, faces, steps, starts, lattices = (list[np.ndarray]() for _ in range(5))
         for part, surface in surfaces.items():
             arrays, adjustment = surface.arrays, adjustments[part]
             hidden = surface.at_vertices(adjustment.hidden[:, None])[arrays["faces"], 0].mean(1)

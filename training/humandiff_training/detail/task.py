@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import compress
 from pathlib import Path
 
 import torch
@@ -45,12 +46,12 @@ class DetailTask:
         parents = join(groups)
         children = network(parents)  # all at once, as each call's gradient is as large as the table of codes
         view_of = torch.arange(batch_size).repeat_interleave(torch.tensor(list(map(len, groups))))[children.parents]
-        errors = []
+        owners, sizes = view_of.unique_consecutive(return_counts=True)
+        tensors = *children.gaussians.tensors().values(), parents.skin_joints[children.parents], children.skin_weights
+        runs, errors = [tensor.split(sizes.tolist()) for tensor in tensors], []
         for number, view in enumerate(views):
-            rows = (view_of == number).nonzero()[:, 0]
-            gaussians = Gaussians(*(each.index_select(0, rows) for each in children.gaussians.tensors().values()))
-            joints = self._figure(int(view["figures"]))[1]
-            rig = Rig(joints, parents.skin_joints[children.parents[rows]], children.skin_weights[rows])
+            *own, joints, weights = (torch.cat(list(compress(each, owners == number))) for each in runs)
+            gaussians, rig = Gaussians(*own), Rig(self._figure(int(view["figures"]))[1], joints, weights)
             posed = Skinning(rig, Motion(view["rotations"], view["root_positions"])).deform(gaussians, 0)
             image, alpha = render(posed, Camera(view["viewmats"], view["Ks"], *view["pictures"].shape[:2]))
             errors.append(torch.cat([image, alpha[..., None]], 2) - view["pictures"] / 255)

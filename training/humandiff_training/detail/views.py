@@ -14,6 +14,7 @@ from torch import Tensor
 from humandiff import skeleton
 from humandiff.camera import FOV_DEGREES, Camera, orbit_camera
 from humandiff.clip import Clip
+from humandiff.detail.parents import FAINTEST
 from humandiff.files import atomic_path
 from humandiff.rotations import quats_to_matrices
 from humandiff_training.detail.studio import Studio
@@ -59,6 +60,9 @@ def write_views(studio: Studio, indices: Sequence[int], views: int, size: int, p
             angles = rng.gauss(0, turn), max(-70, min(rng.gauss(5, 22), 70))
             camera = camera_on(sitting.clip, target, joint, metres, *angles, size)
             picture, depths = sitting.reference.photograph(camera)
+            in_sight = _in_sight(posed.means, camera, depths, _MARGIN / metres) & (posed.opacities > FAINTEST)
+            if not in_sight.any():
+                continue
             records.append(
                 {
                     "figures": torch.tensor(index),
@@ -67,7 +71,7 @@ def write_views(studio: Studio, indices: Sequence[int], views: int, size: int, p
                     "viewmats": camera.viewmat,
                     "Ks": camera.K,
                     "pictures": torch.from_numpy((picture * 255).round().astype(np.uint8)),
-                    "in_sight": _in_sight(posed.means, camera, depths, _MARGIN / metres),
+                    "in_sight": in_sight,
                 }
             )
     with atomic_path(path) as temporary:
