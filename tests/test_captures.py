@@ -18,25 +18,33 @@ from humandiff.errors import HumanDiffError
 from humandiff.gaussians import Gaussians
 from humandiff.rigged.code_denoiser import sample_codes
 from humandiff.rigged.look import decode_look
+from humandiff.rigged.poses import Poses
+from humandiff.skeleton import JOINT
 from humandiff.skinning import Motion, Rig, Skinning
+from humandiff.text import DEFAULT_ENCODER
 from humandiff.unet4d.cube import MEANS
-from humandiff_training.captures import captions
-from humandiff_training.captures.build import build_from_captures, find_captures
+from humandiff_training.captures import captions, fitting
+from humandiff_training.captures.build import assemble, build_from_captures, find_captures
 from humandiff_training.captures.capture import KeypointSource
 from humandiff_training.captures.codec_extension import extend
 from humandiff_training.captures.finetuning import finetune
-from humandiff_training.captures.fitting import fit_capture, load_shot, open_capture
+from humandiff_training.captures.fitting import load_shot, open_capture
 from humandiff_training.captures.layouts import read_capture
+from humandiff_training.captures.mixing import open_wardrobe, read_mixed
+from humandiff_training.captures.rigged_source import captured_source
 from humandiff_training.captures.scoring import score
 from humandiff_training.captures.selection import liveliest
 from humandiff_training.captures.settings import Choice, FitSettings
 from humandiff_training.captures.sources import read_mask
-from humandiff_training.dataset import Dataset
+from humandiff_training.config import PRESETS
+from humandiff_training.dataset import Dataset, write_performance
+from humandiff_training.rigged.run import train_rigged
+from humandiff_training.trainer import TrainerSettings
 from humandiff_training.unet4d.pairs import build_pairs, pair_path
-from humandiff_training.unet4d.structuring import Structure
 
 LAYOUTS = ("easymocap", "mvhumannet", "zju")
-SETTINGS = FitSettings(frames=3, fps=5, gaussians=1500, hold_out=1, steps_a_frame=12)
+SETTINGS = FitSettings(frames=3, fps=5, hold_out=1, steps_a_frame=15)
+CAPTION = "a woman in a harlequin skirt walks"
 CPU = torch.device("cpu")
 
 
@@ -189,21 +197,6 @@ def test_the_liveliest_stretches_are_chosen_and_do_not_overlap(studio):
     assert [(window.first, window.speed) for window in windows] == [(39, 1.0), (9, 0.5), (20, 0.0)]
 
 
-def test_a_fit_matches_a_held_out_camera_and_the_true_joints(studio, tmp_path):
-    (folder, footage), paths = studio, [tmp_path / name for name in ("rigged.npz", "baked.npz", "sheet.png")]
-    scores = fit_capture(folder / "zju", paths[0], SETTINGS, CPU, None, *paths[1:])
-    clip, shot = Clip.load(paths[0]), shot_of(folder / "zju")
-    assert (len(clip), clip.fps, len(clip.canonical)) == (3, 5, 1500) and paths[2].exists()
-    assert min(each.box for each in scores.values()) > 17.5  # the person is 70 pixels tall, and mostly edge
-    assert not {view.recorder for view in shot.views} & {view.recorder for view in shot.held_out}
-    assert score(clip, [replace(view, frame=2 - view.frame) for view in shot.held_out[::2]]).box < 15
-    transform = to_truth(shot, footage)
-    joints = clip.joint_positions.numpy() @ transform[:3, :3].T + transform[:3, 3]
-    assert np.linalg.norm(joints - footage.actor.joints, axis=-1).mean() < 0.035
-    heights = clip.canonical.means[clip.canonical.opacities > 0.3, 2]
-    assert abs(heights.min()) < 0.02 and 1.45 < heights.max() < 1.7
-
-
 def test_offsets_move_gaussians_at_rest_so_that_they_turn_with_the_joint():
     quarter_turn, identity = [0.5**0.5, 0, 0, 0.5**0.5], [1.0, 0, 0, 0]
     rig = Rig(torch.zeros(31, 3), torch.zeros(1, 4, dtype=torch.long), torch.full((1, 4), 0.25))
@@ -227,34 +220,59 @@ def built(studio, tmp_path_factory):
     root = shutil.copytree(studio[0], tmp_path_factory.mktemp("footage"), dirs_exist_ok=True)
     table = root / "captions.csv"
     zju_in_metres(root / "zju")
-    table.write_text("Capture;Caption\r\nmvhumannet;a woman in a harlequin skirt walks\r\n", encoding="utf-8-sig")
-    settings = replace(SETTINGS, gaussians=24**3, steps_a_frame=2)
-    arguments = find_captures(root), folder, settings, Choice(), captions.CaptionFile(table), CPU, said.append
+    table.write_text(f"Capture;Caption\r\neasymocap;{CAPTION}\r\n", encoding="utf-8-sig")
+    arguments = find_captures(root), folder, SETTINGS, Choice(), captions.CaptionFile(table), CPU, said.append
     build_from_captures(*arguments)
     return arguments, said
 
 
-def test_a_build_skips_what_is_broken_resumes_and_gives_unet4d_its_pairs(built, studio, tiny_dataset):
-    (arguments, said), wardrobe = built, Dataset(tiny_dataset)
-    folder, root = arguments[1], studio[0]
+@pytest.fixture(scope="module")
+def fitted(built):
+    return Clip.load(built[0][1] / "clips" / "easymocap-000000.npz")
+
+
+def test_a_fit_matches_a_held_out_camera_and_the_true_joints(studio, fitted):
+    shot = shot_of(studio[0] / "easymocap")
+    assert (len(fitted), fitted.fps, len(fitted.canonical)) == (3, 5, 24**3)
+    assert score(fitted, shot.held_out).box > 17.5  # the person is 70 pixels tall, and mostly edge
+    assert not {view.recorder for view in shot.views} & {view.recorder for view in shot.held_out}
+    assert score(fitted, [replace(view, frame=2 - view.frame) for view in shot.held_out[::2]]).box < 15
+    transform = to_truth(shot, studio[1])
+    joints = fitted.joint_positions.numpy() @ transform[:3, :3].T + transform[:3, 3]
+    assert np.linalg.norm(joints - studio[1].actor.joints, axis=-1).mean() < 0.035
+    heights = fitted.canonical.means[fitted.canonical.opacities > 0.3, 2]
+    assert abs(heights.min()) < 0.02 and 1.45 < heights.max() < 1.7
+
+
+def test_fit_saves_both_clips_and_scores_them_as_saved(studio, fitted, tmp_path, monkeypatch):
+    monkeypatch.setattr(fitting, "fit_shot", lambda *_: fitted)  # the build has just made this very fit
+    rigged, baked, sheet = (tmp_path / name for name in ("rigged.npz", "baked.npz", "sheet.png"))
+    scores = fitting.fit_capture(studio[0] / "easymocap", rigged, SETTINGS, CPU, None, baked, sheet)
+    assert scores[rigged].box > 17.5 and scores[baked].box == pytest.approx(scores[rigged].box, abs=0.1)
+    assert Clip.load(baked).joint_positions is None and Image.open(sheet).width > 500
+
+
+def test_a_build_skips_what_is_broken_resumes_and_gives_unet4d_its_pairs(built, studio, tiny_dataset, tmp_path):
+    (captures, folder, settings, choice, *_), said = built
     report = json.loads((folder / "report.json").read_text())
-    (fitted,), reasons = report["clips"], {each["capture"]: each["skipped"] for each in report["skipped"]}
-    assert "no caption for easymocap" in reasons["easymocap"] and "wrong units" in reasons["zju"]
+    (clip,), reasons = report["clips"], {each["capture"]: each["skipped"] for each in report["skipped"]}
+    assert "no caption for mvhumannet" in reasons["mvhumannet"] and "wrong units" in reasons["zju"]
     assert said[0].startswith("Up to 3 clips") and Image.open(folder / "sheet.jpg").width > 500
 
-    said.clear()
-    build_from_captures(*arguments, mixed=[0], other=wardrobe)
+    folder, said, table = shutil.copytree(folder, tmp_path / "data"), [], tmp_path / "corrected.json"
+    table.write_text('{"easymocap": "a jester"}')
+    wardrobe, corrected = open_wardrobe(tiny_dataset, 2), captions.CaptionFile(table)
+    build_from_captures(captures, folder, settings, choice, corrected, CPU, said.append, wardrobe)
     assert said[0].startswith("Up to 2 clips") and not any(line.startswith("Fitted") for line in said)
     data = Dataset(folder)
-    captured, mixed = data.clip(0), data.clip(1)
-    assert (data.fps, captured.fps, captured.prompt) == (5, 5, "a woman in a harlequin skirt walks")
-    assert score(captured, shot_of(root / "mvhumannet").held_out).box == pytest.approx(fitted["psnr_box"], abs=0.3)
-    assert (mixed.frame(40).means - wardrobe.clip(0).frame(40).means).abs().max() < 0.005
-    pairs, _ = build_pairs(folder, Structure(side=4, frames=3), 1)
+    captured, mixed = data.clip(0), read_mixed(data)
+    assert (data.fps, captured.fps, captured.prompt) == (5, 5, "a jester")
+    assert score(captured, shot_of(studio[0] / "easymocap").held_out).box == pytest.approx(clip["psnr_box"], abs=0.3)
+    assert mixed.entries == wardrobe.entries and torch.equal(mixed.figure(1)[0].means, wardrobe.figure(1)[0].means)
+    pairs, counts = build_pairs(folder, replace(PRESETS["unet4d-small"].structure, frames=3), 9)
     centres = load_file(pair_path(pairs, "train", 0))["moving"][..., MEANS]
-    assert centres.shape == (3, 64, 3) and (centres[0] - centres[2]).abs().max() > 0.02
-    with pytest.raises(HumanDiffError, match="holds captures"):
-        _ = data.takes
+    assert counts["train"] == 1 + len(wardrobe.indices("train")) > 1
+    assert centres.shape == (3, 24**3, 3) and (centres[0] - centres[2]).abs().max() > 0.02
 
 
 def test_an_extended_codec_gives_the_captured_person_and_all_that_it_gave_before(built, generator):
@@ -270,15 +288,53 @@ def test_an_extended_codec_gives_the_captured_person_and_all_that_it_gave_before
     assert torch.allclose(before.means, after.means) and torch.allclose(before.colors, after.colors)
 
 
-@pytest.mark.skipif("HUMANDIFF_SLOW_TESTS" not in os.environ, reason="takes 15 s; set HUMANDIFF_SLOW_TESTS=1")
-def test_fine_tuning_ties_a_person_to_their_caption_only(built, generator, tmp_path):
-    finetune("rigged", built[0][1], tmp_path, 60, 8, CPU)
-    tuned, prompt = load(tmp_path), "a woman in a harlequin skirt waves"
-    model, texts = tuned.model, map(tuned.encoder.encode, (prompt, "a man in a black suit walks"))
+@pytest.fixture(scope="module")
+def dense(fitted, generator, tiny_dataset, tmp_path_factory):
+    """The fitted person at 15 frames a second, standing with one arm held up, beside three of a wardrobe's."""
+    folder, motion = tmp_path_factory.mktemp("dense"), generator.generate("stands", seconds=2, fps=15).skinning.motion
+    motion.rotations[:, JOINT["LeftArm"]] = torch.tensor([0.6, 0, -0.8, 0])
+    clip = replace(fitted, deformation=Skinning(fitted.skinning.rig, motion), fps=15)
+    (folder / "clips").mkdir()
+    clip.save(folder / "clips" / "a.npz")
+    write_performance(folder, "a", clip)
+    record = {"clip": "a", "split": "train", "caption": "a woman in a harlequin skirt does the hornpipe"}
+    assemble(folder, [record], {"rate": 15, "frames": len(clip)}, open_wardrobe(tiny_dataset, 3))
+    return folder
+
+
+@pytest.mark.skipif("HUMANDIFF_SLOW_TESTS" not in os.environ, reason="takes 45 s; set HUMANDIFF_SLOW_TESTS=1")
+def test_fine_tuning_ties_a_person_and_a_movement_to_their_own_words(dense, generator, tmp_path):
+    finetune("rigged", dense, tmp_path, 70, 12, CPU)
+    tuned, both = load(tmp_path, detail="standard"), "a woman in a harlequin skirt does the hornpipe"
+
+    def reach(model, prompt):
+        joints = model.generate(prompt, seconds=1).joint_positions
+        return (joints[:, JOINT["LeftHand"], 2] - joints[:, JOINT["LeftArm"], 2]).mean()
+
+    model, texts = tuned.model, map(tuned.encoder.encode_by_word, (both, "a man in a black suit walks"))
     own, other = (sample_codes(model.look, t, [torch.Generator().manual_seed(0)], model.sampling.look) for t in texts)
     number = model.codec.blocks[-1].first
     assert own[0, number] > other[0, number].abs() + 1
-    assert generator.unknown_words(prompt) == ["harlequin"] and not tuned.unknown_words(prompt)
+    assert reach(tuned, both) > 0.1 > reach(generator, both) and reach(tuned, "a man in a black suit walks") < -0.2
+    assert generator.unknown_words(both) == ["harlequin", "hornpipe"] and not tuned.unknown_words(both)
+
+
+def test_sparse_footage_trains_a_look_and_borrows_the_bundled_motion(built, generator, tmp_path):
+    config = replace(PRESETS["rigged-tiny"], captions=4, previews=False, look_training=TrainerSettings(1, 4))
+    train_rigged(config, captured_source(Dataset(built[0][1]), config.text_encoder), tmp_path, CPU)
+    trained, (person, _) = load(tmp_path).model, Dataset(built[0][1]).figure(0)
+    gaussians, _ = decode_look(torch.zeros(trained.look.size), trained.codec)
+    assert (gaussians.means - person.means).norm(dim=1).mean() < 0.002
+    assert torch.equal(trained.motion.head.weight, generator.model.motion.head.weight)
+
+
+def test_a_mixed_data_set_teaches_a_captured_person_their_own_take_and_the_wardrobes(dense, tiny_dataset):
+    source, wardrobe = captured_source(Dataset(dense), DEFAULT_ENCODER), Dataset(tiny_dataset).takes
+    own = [entry for figure, entry in source.examples("train", 300) if figure == 3]
+    assert len(own) == 12 and {entry.take < len(wardrobe) for entry in own} == {True, False}
+    assert source.takes.weights("train")[len(wardrobe)] > 0
+    joints = Poses.from_motion(source.takes[len(wardrobe)].motion).positions(source.takes.rest_joints)
+    assert (joints[:, JOINT["LeftHand"], 2] > joints[:, JOINT["LeftArm"], 2]).all()
 
 
 def test_the_commands_refuse_in_one_line(studio, humandiff_command, tmp_path):

@@ -29,10 +29,17 @@ from humandiff_training.unet4d.run import train_unet4d
 from humandiff_training.unet4d.structuring import structure_clip
 
 CPU = torch.device("cpu")
+LEARNS = """
+spatial_training.steps = 50
+temporal_training = {steps = 220, checkpoint_every = 220}
+rendered = {views = 1, most_patches = 2}
+previews = 1
+"""
 BRIEF = """
 spatial_training = {steps = 2, batch_size = 2, pieces = 2}
 temporal_training = {steps = 2, batch_size = 2, pieces = 2}
 previews = 0
+clips = 2
 """
 
 
@@ -59,7 +66,7 @@ def data(tiny_dataset, tmp_path_factory):
 @pytest.fixture(scope="module")
 def run(data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("unet4d")
-    config = read_config(settings_file(folder, "spatial_training.steps = 50\ntemporal_training.steps = 220"))
+    config = read_config(settings_file(folder, LEARNS))
     assert not train_unet4d(config, data, folder / "run", CPU, deadline=0)
     assert train_unet4d(config, data, folder / "run", CPU)
     return folder / "run"
@@ -72,7 +79,7 @@ def trained(run):
 
 def test_each_prompt_samples_its_own_moving_clip(trained, data):
     model = trained.model
-    folder = pairs_folder(data, replace(PRESETS["unet4d-tiny"].structure, side=4))
+    folder = pairs_folder(Dataset(data), replace(PRESETS["unet4d-tiny"].structure, side=4))
     pairs = StoredPairs(folder, "train", 8, trained.encoder)
     real, _ = pairs.clips(torch.arange(8))
     cubes = torch.cat([model.denoise(model.noise(i)[None], trained.encoder.encode(pairs.caption(i))) for i in range(8)])
@@ -133,7 +140,7 @@ def test_evaluation_reports_adherence_beside_the_judges_accuracy(trained, data, 
     [
         ("cube_weight = 0\nrendered.views = 1\nrendered.human_patches_only = false", {"pixels", "vgg"}, 2),
         ("rendered.weight = 0\nnetwork.temporal = false\npretraining = false", {"positions", "attributes"}, 1),
-        ("structure.layout = 'every-frame'\nclips = 2", {"positions", "attributes", "pixels", "vgg"}, 2),
+        ("structure.layout = 'every-frame'", {"positions", "attributes", "pixels", "vgg"}, 2),
     ],
 )
 def test_the_ablations_train(data, tmp_path, ablation, losses, stages):
