@@ -1,11 +1,12 @@
 """The sampler, driven by denoisers whose exact answers are known."""
 
 import math
+from functools import partial
 
 import pytest
 import torch
 
-from humandiff.diffusion import SamplingSettings, add_noise, sample
+from humandiff.diffusion import SamplingSettings, add_noise, sample, sample_dwelling
 from humandiff.text import TextFeatures
 
 COUNT = 4000
@@ -49,3 +50,14 @@ def test_training_noise_follows_the_samplers_schedule():
     signal, noise = schedule(times)
     unit = (noisy - 3 * signal) / noise
     assert unit.mean().abs() < 0.05 and unit.std() == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("steps", [1, 2, 3, 5, 12])
+def test_dwelling_takes_its_steps_and_keeps_to_the_datas_proportions(steps):
+    generator, taken = torch.Generator().manual_seed(0), []
+    noise = partial(torch.randn, COUNT, 1, generator=generator)
+    samples = sample_dwelling(two_points, noise, TEXT, SamplingSettings(steps, 1), lambda: taken.append(1))
+    assert len(taken) == steps
+    if steps == 12:
+        assert (samples.abs() > 0.99).float().mean() > 0.99
+        assert (samples > 0).float().mean() == pytest.approx(0.8, abs=0.03)

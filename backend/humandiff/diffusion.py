@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 _FIRST_TIME = 0.995  # short of 1, where the log signal-to-noise ratio is not finite
+_DWELL = 0.65
 
 
 class Condition(Protocol):
@@ -61,12 +62,7 @@ def sample(
     times = [_FIRST_TIME * (1 - (step / settings.steps) ** settings.skew) for step in range(settings.steps)]
     previous_x0, previous_stride = None, 0.0
     for step, time in enumerate(times):
-        if settings.guidance != 1 and time > settings.guide_until:
-            both = torch.cat([x, x])
-            conditional, null = denoiser(both, both.new_full((len(both),), time), and_null).chunk(2)
-            x0 = null + settings.guidance * (conditional - null)
-        else:
-            x0 = denoiser(x, x.new_full((len(x),), time), condition)
+        x0 = _guided(denoiser, x, time, condition, and_null, settings)
         if on_step is not None:
             on_step()
         if step + 1 == len(times):
@@ -77,3 +73,42 @@ def sample(
         x = math.sin(next_angle) / math.sin(angle) * x - math.cos(next_angle) * math.expm1(-stride) * estimate
         previous_x0, previous_stride = x0, stride
     return x0
+
+
+@torch.no_grad()
+def sample_dwelling(
+    denoiser: Callable[[Tensor, Tensor, C], Tensor],
+    draw: Callable[[], Tensor],  # fresh noise [B, ...], on the CPU
+    condition: C,
+    settings: SamplingSettings,
+    on_step: Callable[[], None] | None = None,
+) -> Tensor:
+    """Noise each estimate afresh, mostly to `_DWELL`, where a movement's rhythm is decided.
+
+    Under `sample`, parts of a window settle on strides that are out of step, and a walk falters where they meet.
+    """
+    falling = [_FIRST_TIME, *[(_FIRST_TIME + _DWELL) / 2] * (settings.steps > 4)]
+    ending = [0.7 * _DWELL, 0.3 * _DWELL][: settings.steps - 1]
+    x0, and_null = None, condition.with_null()
+    for time in [*falling, *[_DWELL] * (settings.steps - len(falling) - len(ending)), *ending]:
+        noise, angle = draw().to(condition.device), time * math.pi / 2
+        x = noise if x0 is None else math.cos(angle) * x0 + math.sin(angle) * noise
+        x0 = _guided(denoiser, x, time, condition, and_null, settings)
+        if on_step is not None:
+            on_step()
+    assert x0 is not None
+    return x0
+
+
+def _guided(
+    denoiser: Callable[[Tensor, Tensor, C], Tensor],
+    x: Tensor,
+    time: float,
+    condition: C,
+    and_null: C,
+    settings: SamplingSettings,
+) -> Tensor:
+    if settings.guidance == 1 or time <= settings.guide_until:
+        return denoiser(x, x.new_full((len(x),), time), condition)
+    conditional, null = denoiser(torch.cat([x, x]), x.new_full((2 * len(x),), time), and_null).chunk(2)
+    return null + settings.guidance * (conditional - null)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 
-from humandiff.diffusion import SamplingSettings, draw_noise, sample
+from humandiff.diffusion import SamplingSettings, draw_noise, sample, sample_dwelling
 from humandiff.rigged.motion_denoiser import Direction, MotionDenoiser
 from humandiff.rigged.motion_features import CONTACTS, FEATURES
 from humandiff.rigged.poses import ease, smooth
@@ -98,8 +99,10 @@ class MotionSampler:
         yes = torch.ones(len(frames), dtype=torch.bool, device=frames.device)
         given = frames.new_zeros(len(frames), self.network.settings.plan_size) if plans is None else plans
         direction = Direction(given, yes & (plans is not None), yes & opens, frames, yes[:, None] & known.to(yes))
-        noise = draw_noise(generators, *frames.shape[1:])
-        return _sharpened(sample(self.network, noise, direction, self.sampling, self.on_step))
+        noise = partial(draw_noise, generators, *frames.shape[1:])
+        if opens:  # dwelling would hold on to the action before
+            return _sharpened(sample(self.network, noise(), direction, self.sampling, self.on_step))
+        return _sharpened(sample_dwelling(self.network, noise, direction, self.sampling, self.on_step))
 
 
 def _sharpened(x: Tensor) -> Tensor:  # [B, window, FEATURES]
