@@ -33,7 +33,9 @@ def no_network():
 def clip_path(humandiff_command, generator, no_network, tmp_path_factory):
     """From the installed command, which needs no network once `generator` has fetched CLIP."""
     path = tmp_path_factory.mktemp("a folder with spaces") / "салса.npz"
-    humandiff_command("generate", PROMPT, "-o", path, "--seed", 2, "--seconds", 0.5, **no_network)
+    humandiff_command(
+        "generate", PROMPT, "-o", path, "--seed", 2, "--seconds", 0.5, "--detail", "standard", **no_network
+    )
     return path
 
 

@@ -62,7 +62,7 @@ def test_it_reports_progress_and_sends_the_clip_that_python_gives(client, genera
     assert fractions == sorted(fractions) and fractions[-1] == 1 and len(set(fractions)) > 4
     assert {message["id"] for message in (reply, sent, *progress)} == {2} and not sent["repeats"]
     (tmp_path / "clip.npz").write_bytes(sent["data"])
-    clip, expected = humandiff.Clip.load(tmp_path / "clip.npz"), generator.generate(**options)
+    clip, expected = humandiff.Clip.load(tmp_path / "clip.npz"), generator.generate(**options, detail="high")
     assert (len(clip), clip.prompt) == (24, options["prompt"])
     assert torch.allclose(clip.frame(20).means, expected.frame(20).means, atol=1e-4)
 
