@@ -77,7 +77,8 @@ def _builds(title: str, options: Namespace, counts: tuple[int, ...]) -> Report:
     report.add(f"`dataset build`, {counts[0]:,} figures", builds[counts[0]])
     for (few, small), (many, large) in pairwise(builds.items()):
         each = (large.seconds - small.seconds) / (many - few)
-        report.add(f"`dataset build`, {many:,} figures", large, f"{duration(each)} for each further figure")
+        growth = f"{duration(each)} for each further figure" if each > 0 else "start-up hides the growth"
+        report.add(f"`dataset build`, {many:,} figures", large, growth)
         report.ten_times(f"{few:,} to {many:,} figures", small, large)
     preview = _humandiff("dataset", "preview", f"data{counts[-1]}", "-o", "sheet.png")
     report.add(f"`dataset preview`, 12 of {counts[-1]:,}", preview)

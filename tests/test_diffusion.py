@@ -53,11 +53,11 @@ def test_training_noise_follows_the_samplers_schedule():
 
 
 @pytest.mark.parametrize("steps", [1, 2, 3, 5, 12])
-def test_dwelling_takes_its_steps_and_keeps_to_the_datas_proportions(steps):
+def test_dwelling_takes_its_steps_and_favours_the_likelier_mode_without_losing_the_other(steps):
     generator, taken = torch.Generator().manual_seed(0), []
     noise = partial(torch.randn, COUNT, 1, generator=generator)
     samples = sample_dwelling(two_points, noise, TEXT, SamplingSettings(steps, 1), lambda: taken.append(1))
     assert len(taken) == steps
     if steps == 12:
         assert samples.abs().mean() > 0.97  # the last estimate is made under a little noise
-        assert (samples > 0).float().mean() == pytest.approx(0.8, abs=0.03)
+        assert (samples > 0).float().mean() == pytest.approx(0.875, abs=0.075)

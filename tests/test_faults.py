@@ -99,6 +99,13 @@ def test_a_sequence_is_put_back_even_after_a_kill_among_its_moves(folder, clips,
         assert (contents(folder) == before) == (kind != "kill -9")
 
 
+def test_refine(folder, generator, tmp_path):
+    for seed in range(2):
+        generator.generate("a man waves", seed=seed, seconds=0.1).save(tmp_path / f"{seed}.npz")
+    earlier, later = (["refine", tmp_path / f"{seed}.npz", "-o", folder / "a.npz"] for seed in range(2))
+    assert_survives(folder, earlier, later, "a.npz", KINDS[1:2] + KINDS[3:])
+
+
 def test_dataset_preview(folder, tiny_dataset):
     preview = ["dataset", "preview", tiny_dataset, "--count", 1, "-o", folder / "лист.png", "--first"]
     assert_survives(folder, [*preview, 0], [*preview, 1], "лист.png", KINDS[1:2] + KINDS[3:])

@@ -86,6 +86,7 @@ def sample_dwelling(
     """Noise each estimate afresh, mostly to `_DWELL`, where a movement's rhythm is decided.
 
     Under `sample`, parts of a window settle on strides that are out of step, and a walk falters where they meet.
+    This favours likely samples somewhat more than the data does.
     """
     falling = [_FIRST_TIME, *[(_FIRST_TIME + _DWELL) / 2] * (settings.steps > 4)]
     ending = [0.7 * _DWELL, 0.3 * _DWELL][: settings.steps - 1]
