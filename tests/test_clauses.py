@@ -18,9 +18,14 @@ from humandiff.clauses import split_actions
         ("she twirls and finishes with a bow", ["she twirls", "a bow"]),
         ("He talks. When he is done, he claps.", ["He talks", "he claps"]),
         ("he runs. After a few seconds he stops", ["he runs", "he stops"]),
+        ("a man in a red cap, tall, runs, jumps and waves", ["a man in a red cap, tall, runs", "jumps", "waves"]),
+        ("after a jog she stretches", ["a jog", "she stretches"]),
+        ("Squat. Clap. Bow.", ["Squat", "Clap", "Bow"]),
+        ("she walks in, sits down, then claps", ["she walks in", "sits down", "claps"]),
+        ("he stands up and waves", ["he stands up", "waves"]),
     ],
 )
-def test_words_of_order_split_a_prompt(prompt, clauses):
+def test_words_of_order_and_lists_split_a_prompt(prompt, clauses):
     assert split_actions(prompt) == clauses
 
 
@@ -31,6 +36,11 @@ def test_words_of_order_split_a_prompt(prompt, clauses):
         "a woman stands next to a wall",
         "a man stands before a crowd",
         "a man runs after a bus",
+        "a man walks, waving his hand",
+        "a man walks, bow tie, jump suit",
+        "a woman dances, waves in her hair",
+        "a man with a limp, walks",
+        "a woman sits on a bench, talks and laughs",
         "a man nods now and then",
         "then a man from Athens walks",
     ],

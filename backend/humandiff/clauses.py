@@ -2,6 +2,8 @@
 
 import re
 
+from humandiff.action_lists import split_list
+
 _DOER = r"(?=\w+ing\b|(?:s?he|they)\b)"
 _MOMENT = r"a (?:few \w+|couple of \w+|moment|while|second|minute|bit|pause)"
 _NEXT = re.compile(
@@ -12,6 +14,7 @@ _NEXT = re.compile(
     re.IGNORECASE,
 )
 _AFTER = re.compile(rf"\b(?:after\s+{_DOER}|^after (?=an? )|^once (?=s?he|they))", re.IGNORECASE)
+_MAIN_CLAUSE = re.compile(r",| (?=(?:s?he|they)\b)", re.IGNORECASE)
 _BEFORE = re.compile(rf"^before\s+{_DOER}([^,]+),(.+)", re.IGNORECASE)
 _ONCE_OVER = re.compile(r"^(?:once|when) (?!\w+ing\b)[^,]+,", re.IGNORECASE)
 _EMPTY = re.compile(r"(?:\W|\b(?:and|but|first|s?he|they)\b)*", re.IGNORECASE)
@@ -33,6 +36,8 @@ def split_actions(prompt: str) -> list[str]:
             first, rest = sentence, []
         parts[-1:] = [f"{parts[-1]} {first}".strip(), *rest]
     clauses = [" ".join(clause.split()) for part in parts for clause in _in_order(part)]
+    if not is_paragraph:
+        clauses = [each for clause in clauses for each in split_list(clause)]
     clauses = [clause.strip(" ,;:.").removesuffix(" and") for clause in clauses if not _EMPTY.fullmatch(clause)]
     return clauses if len(clauses) > 1 else [prompt]
 
@@ -50,5 +55,5 @@ def _in_order(text: str) -> list[str]:
     """Both "waves after sitting down" and "after sitting down, waves" sit down first."""
     if not (after := _AFTER.search(text)):
         return [text]
-    earlier, _, rest = text[after.end() :].partition(",")
-    return [earlier, f"{text[: after.start()]} {rest}"]
+    earlier, *rest = _MAIN_CLAUSE.split(text[after.end() :], maxsplit=1)
+    return [earlier, " ".join([text[: after.start()], *rest])]
