@@ -12,11 +12,11 @@ from mathutils import Vector
 
 from ..errors import AddonError
 from ..formats.clip import Clip
-from . import armature, cloth, draw, meshes, nodes, play, takes
+from . import armature, cloth, draw, meshes, nodes, play, preview, takes
 from .keyframes import add_curves, animated_range, repeats
 
 RECORD = "humandiff"  # the custom property that marks a human and holds its prompt, seeds and model
-PLAY, DRAW = "Play", "Draw"
+PREVIEW, PLAY, DRAW = "Preview", "Play", "Draw"
 _LAST_FRAME = 1_048_574  # of Blender's timeline
 _FLAT = 0.35  # the ratio of a Gaussian's smallest scale to its middle one, below which a quad can stand for it
 
@@ -173,6 +173,8 @@ def _rigged_body(context: bpy.types.Context, name: str, clip: Clip, frames: np.n
     if clip.offsets is not None:
         cloth.add(rig, body, clip.offsets, frames)
     body.parent, body.add_rest_position_attribute = rig, True
+    thinning = body.modifiers.new(PREVIEW, "NODES")
+    thinning.node_group, thinning.show_render = preview.group(), False
     body.modifiers.new("Armature", "ARMATURE").object = rig
     body.modifiers.new(PLAY, "NODES").node_group = play.skinned_group()
     return body

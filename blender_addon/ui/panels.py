@@ -4,8 +4,8 @@ from pathlib import Path
 
 import bpy
 
-from ..scene import nodes, play, settings, takes
-from ..scene.human import PLAY, Human
+from ..scene import nodes, play, preview, settings, takes
+from ..scene.human import PLAY, PREVIEW, Human
 from . import fields, locations, session, widgets
 from .human_tools import CAMERA_PATHS
 
@@ -132,6 +132,8 @@ class HUMANDIFF_PT_human(_Panel):
         row.enabled = human.drawing != "NATIVE"
         row.prop(context.active_object.humandiff_settings, "lighting", expand=True)
         layout.prop(context.active_object.humandiff_settings, "drawing")
+        if PREVIEW in human.body.modifiers and preview.thins(human.body.data):
+            layout.prop(human.body.modifiers[PREVIEW], "show_viewport", text="Light Viewport")
         row = layout.row(align=True)
         if human.rig:
             row.operator("humandiff.toggle_pose", icon="POSE_HLT", depress=human.rig.mode == "POSE")

@@ -51,7 +51,9 @@ def import_clip(path, location=(0, 0, 0), **options):
 
 def posed(body, frame):
     """What the play stage gives at a frame of the timeline: means in world space, quats, scales and sRGB rgba."""
-    body.modifiers["Draw"].show_viewport = False
+    skipped = [modifier for modifier in body.modifiers if modifier.name == "Draw" or not modifier.show_render]
+    for modifier in skipped:
+        modifier.show_viewport = False
     bpy.context.scene.frame_set(math.floor(frame), subframe=frame % 1)
     evaluated = body.evaluated_get(bpy.context.evaluated_depsgraph_get())
     fields = {"position": ("vector", 3), "rotation": ("value", 4), "scale": ("vector", 3), "rgba": ("color_srgb", 4)}
@@ -60,7 +62,8 @@ def posed(body, frame):
         arrays.append(np.empty((len(evaluated.data.vertices), width), np.float32))
         evaluated.data.attributes[name].data.foreach_get(field, arrays[-1].ravel())
     world = np.array(evaluated.matrix_world)
-    body.modifiers["Draw"].show_viewport = True
+    for modifier in skipped:
+        modifier.show_viewport = True
     return arrays[0] @ world[:3, :3].T + world[:3, 3], *arrays[1:]
 
 

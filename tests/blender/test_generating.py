@@ -62,6 +62,9 @@ def test_one_person_comes_in_high_detail_and_keeps_it_in_another_take(reference,
     expected = reference("frame", path=tmp_path / "same.npz", index=8)["means"]
     assert len(expected) >= 55_296 and np.abs(scenes.posed(body, 9)[0] - expected).max() < 1e-4
     assert body.humandiff_settings.drawing == "SURFACE"
+    quads = body.evaluated_get(bpy.context.evaluated_depsgraph_get()).data.polygons  # the viewport's are fewer
+    centres = np.array([quad.center for quad in quads])
+    assert np.abs(centres - expected[::7]).max() < 1e-4
     bpy.ops.humandiff.add_take(prompt="runs", seconds=0.5)
     assert scenes.posed(body, 9)[0].shape == expected.shape
 
