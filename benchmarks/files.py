@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.report import Report, Timing, duration, timed
 from benchmarks.subjects import dancer, lasting
-from humandiff import Clip, export
+from humandiff import Clip, export, refine
 from humandiff.retargeting import motion_from_bvh
 
 _SPLAT_NAMES = ("a_####.ply", "a_####.splat", "a_####.spz", "a_####.glb", "a.usdc")
@@ -20,8 +20,10 @@ def files(options: Namespace) -> Report:
     method = "The dancer, played to and fro. The baseline is a plain write of as many bytes, flushed to the disk."
     report, clip = Report("Files", method), dancer()
 
-    def write(name: str, writer: Callable[[Clip, Path], object], seconds: int, repeats: int) -> Timing:
-        subject, numbers = lasting(clip, seconds), count()
+    def write(
+        name: str, writer: Callable[[Clip, Path], object], seconds: int, repeats: int, high: bool = False
+    ) -> Timing:
+        subject, numbers = lasting(refine(clip) if high else clip, seconds), count()
         folders = [Path(f"written/{number}") for number in range(repeats)]
         for folder in folders:
             folder.mkdir(parents=True)
@@ -29,7 +31,7 @@ def files(options: Namespace) -> Report:
         size = sum(file.stat().st_size for file in folders[0].iterdir())
         shutil.rmtree("written")
         note = f"{size / 1e6:,.1f} MB; baseline {duration(timed(partial(_write_zeros, size)).seconds)}"
-        return report.add(f"Writing {seconds} s as `{Path(name).suffix}`", timing, note)
+        return report.add(f"Writing {seconds} s as `{Path(name).suffix}`{' at high detail' * high}", timing, note)
 
     def lengths(name: str, writer: Callable[[Clip, Path], object], seconds: int) -> None:
         short, long = write(name, writer, seconds, 5), write(name, writer, 10 * seconds, 3)
@@ -37,6 +39,8 @@ def files(options: Namespace) -> Report:
 
     for name in _SPLAT_NAMES:
         lengths(name, export, 1)
+    report.at_most("A 120-frame PLY sequence", write(_SPLAT_NAMES[0], export, 4, 3).seconds, 1, "s")
+    write(_SPLAT_NAMES[0], export, 4, 1, high=True)
     lengths("a.npz", Clip.save, 60)
     lengths("a.bvh", export, 60)
 

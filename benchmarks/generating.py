@@ -30,7 +30,8 @@ def generating(options: Namespace) -> Report:
     report.add("4 s with a BVH file's motion", generate(3, motion=bvh))
 
     generate(1, detail="high")  # loads the refiner
-    report.add("4 s at high detail", generate(3, detail="high"))
+    high = report.add("4 s at high detail", generate(len(PROMPTS), detail="high"))
+    report.at_most("What high detail adds", high.seconds - usual.seconds, 0.5, "s")
 
     minute = report.add("1 minute", generate(3, CROWD_PROMPT, seconds=60))
     report.ten_times("1 to 10 minutes", minute, report.add("10 minutes", generate(1, CROWD_PROMPT, seconds=600)))
@@ -38,5 +39,9 @@ def generating(options: Namespace) -> Report:
     singly = timed(lambda: [generate(1, CROWD_PROMPT) for _ in range(5)])
     report.baseline("5 people, one call each", singly, five)
     report.ten_times("5 to 50 people", five, report.add("50 people", generate(1, CROWD_PROMPT, count=50)))
+    crowd = report.add("20 people", generate(3, CROWD_PROMPT, count=20))
+    report.add("20 people at high detail", generate(1, CROWD_PROMPT, count=20, detail="high"))
+    report.at_most("60 seconds of motion", minute.seconds, 5, "s")
+    report.at_most("A crowd of 20", crowd.seconds, 3, "s")
     report.at_most("Warm 4-second generation", usual.seconds, 0.3, "s")
     return report

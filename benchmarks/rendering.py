@@ -9,7 +9,7 @@ from torch import Tensor
 
 from benchmarks.report import Report, Timing, figure, timed
 from benchmarks.subjects import dancer, lasting
-from humandiff import Camera, Clip, Gaussians, render
+from humandiff import Camera, Clip, Gaussians, refine, render
 from humandiff.rendering.framing import CameraPath
 from humandiff.video import Studio, render_clip
 from humandiff.video_files import write_mp4
@@ -33,6 +33,7 @@ def rendering(options: Namespace) -> Report:
     pictures.clear()
     report.add("120 frames at 512 px, `.gif`", _video(clip, "a.gif", 512))
     report.add("120 frames at 512 px, PNG files", _video(clip, "a_####.png", 512))
+    report.add("120 frames at 512 px, `.mp4`, at high detail", _video(refine(clip), "a.mp4", 512))
     _lengths(report, clip, 4)
     long = lasting(clip, 600)
     report.add("A 256 px picture from a 10-minute clip", timed(partial(render_clip, long, "a.png", 256, frame=9000)))

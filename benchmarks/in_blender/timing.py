@@ -60,6 +60,13 @@ def _buttons(report: Report) -> None:
     usual = click("Generate, 4 s", generate, *({"prompt": prompt, "seconds": 4} for prompt in PROMPTS[:5]))
     report.at_most("Click to playing figure in Blender", usual.seconds, 1, "s")
     start_scene()
+    generate(prompt="walks", detail="HIGH")  # loads the refiner
+    start_scene()
+    click("Generate, 4 s at high detail", generate, {"prompt": PROMPTS[6], "seconds": 4, "detail": "HIGH"})
+    report.add("A frame change with that one", _frame_change(20))
+    bpy.context.active_object.children[0].modifiers["Preview"].show_viewport = False
+    report.add("The same without Light Viewport", _frame_change(10))
+    start_scene()
     click("Generate, 1 s", generate, {"prompt": PROMPTS[5], "seconds": 1})
     start_scene()
     route = scenes.add_curve([(0, 0, 0), (4, 3, 0), (8, -3, 0), (12, 0, 0)]).name
