@@ -22,6 +22,9 @@ from humandiff.clauses import split_actions
         ("after a jog she stretches", ["a jog", "she stretches"]),
         ("Squat. Clap. Bow.", ["Squat", "Clap", "Bow"]),
         ("she walks in, sits down, then claps", ["she walks in", "sits down", "claps"]),
+        ("First he jogs. Second, he bows, and last he sits", ["First he jogs", "he bows", "he sits"]),
+        ("She jogs. In the final seconds, she bows", ["She jogs", "she bows"]),
+        ("he claps and next thing you know he spins", ["he claps", "he spins"]),
         ("he stands up and waves", ["he stands up", "waves"]),
     ],
 )
@@ -41,6 +44,7 @@ def test_words_of_order_and_lists_split_a_prompt(prompt, clauses):
         "a woman dances, waves in her hair",
         "a man with a limp, walks",
         "a woman sits on a bench, talks and laughs",
+        "a runner, last in the race, jogs",
         "a man nods now and then",
         "then a man from Athens walks",
     ],

@@ -6,13 +6,16 @@ from humandiff.action_lists import split_list
 
 _DOER = r"(?=\w+ing\b|(?:s?he|they)\b)"
 _MOMENT = r"a (?:few \w+|couple of \w+|moment|while|second|minute|bit|pause)"
+_LAST_MOMENTS = r"(?:closing|final|last) (?:few )?(?:seconds|moments)"
 _NEXT = re.compile(
     rf"(?:\band\s+)?\b(?:(?<!now and )then|after (?:that|which|this|{_MOMENT})|afterwards?|followed by|finally|lastly"
     rf"|(?:{_MOMENT} )?later(?: on)?|subsequently|eventually|whereupon|next(?=,|\s+(?:s?he|they)\b)|before\s+{_DOER}"
     rf"|(?:finish|end)(?:e?s|ing)? (?:with|by)|(?:moves?|goes|go) on to|proceeds? to"
-    rf"|(?:at|in|towards?) the end(?=,|\s+(?:s?he|they)\b))\b|->|→|=>",
+    rf"|(?:at|in|towards?) the (?:end|{_LAST_MOMENTS})(?=,|\s+(?:s?he|they)\b)|next thing(?: you know)?)\b|->|→|=>",
     re.IGNORECASE,
 )
+_FIRST = re.compile(r"\bfirst(?:ly)?\b(?!-)", re.IGNORECASE)
+_ORDINAL = re.compile(r"(?<=[,;.] )(?:and )?(?:second(?:ly)?|third(?:ly)?|last)\b(?!-)", re.IGNORECASE)
 _AFTER = re.compile(rf"\b(?:after\s+{_DOER}|^after (?=an? )|^once (?=s?he|they))", re.IGNORECASE)
 _MAIN_CLAUSE = re.compile(r",| (?=(?:s?he|they)\b)", re.IGNORECASE)
 _BEFORE = re.compile(rf"^before\s+{_DOER}([^,]+),(.+)", re.IGNORECASE)
@@ -26,6 +29,8 @@ _OPENING_WORDS = 2  # as in "the man then"
 def split_actions(prompt: str) -> list[str]:
     """ "walks, then sits down" gives two clauses. "walks and waves" gives one, as it may mean both at once."""
     text = " ".join(prompt.split())
+    if _FIRST.search(text):  # without it, "last" more likely describes the person
+        text = _ORDINAL.sub("then", text)
     sentences = _SENTENCES.split(text)
     is_paragraph = len(sentences) >= _PARAGRAPH_SENTENCES and len(text.split()) >= _PARAGRAPH_WORDS
     parts = [""]
