@@ -7,15 +7,13 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from humandiff.diffusion import SamplingSettings, draw_noise, sample, sample_dwelling
+from humandiff.diffusion import SamplingSettings, draw_noise, sample_dwelling
 from humandiff.rigged.motion_denoiser import Direction, MotionDenoiser
 from humandiff.rigged.motion_features import CONTACTS, FEATURES
 from humandiff.rigged.poses import ease, smooth
 
 JOIN_FRAMES = 20  # about how long the body takes to pass into a new action
-_SOFTNESS, _SOFTEST_AFTER = 2.5, 5  # frames: the sigma of a join's smoothing, and where it is centred
-# An unsharp mask's sigma in frames, and its amount. It leaves every band of frequencies under the real takes'.
-_DAMPED, _SHARPENING = 2.0, 1.0
+_SOFTNESS, _SOFTEST_AFTER = 4.0, 7  # frames: the sigma of a join's smoothing, and where it is centred
 _CUE, _OVERLAP = 1 / 16, 1 / 4  # of a window: the known frames before a new action, and within one
 _GAP_AT, _GAP_MARGIN = 3 / 8, 1 / 16  # of a window
 
@@ -100,18 +98,7 @@ class MotionSampler:
         given = frames.new_zeros(len(frames), self.network.settings.plan_size) if plans is None else plans
         direction = Direction(given, yes & (plans is not None), yes & opens, frames, yes[:, None] & known.to(yes))
         noise = partial(draw_noise, generators, *frames.shape[1:])
-        if opens:  # dwelling would hold on to the action before
-            return _sharpened(sample(self.network, noise(), direction, self.sampling, self.on_step))
-        return _sharpened(sample_dwelling(self.network, noise, direction, self.sampling, self.on_step))
-
-
-def _sharpened(x: Tensor) -> Tensor:  # [B, window, FEATURES]
-    """A small denoiser is unsure when a quick movement falls, and so damps it. This gives most of it back."""
-    reach = round(4 * _DAMPED)
-    ends = torch.cat([2 * x[:, :1] - x[:, 1 : reach + 1].flip(1), x, 2 * x[:, -1:] - x[:, -reach - 1 : -1].flip(1)], 1)
-    quick = x - smooth(ends.cpu().transpose(0, 1), _DAMPED).transpose(0, 1)[:, reach:-reach].to(x)
-    quick[..., CONTACTS] = 0
-    return x + _SHARPENING * quick
+        return sample_dwelling(self.network, noise, direction, self.sampling, self.on_step)
 
 
 def _softened(features: Tensor, joins: Sequence[int]) -> Tensor:  # [B, T, FEATURES]

@@ -36,7 +36,7 @@ def _tiny(steps: int, batch_size: int) -> TrainerSettings:
 PRESETS = {
     "rigged": RiggedConfig(
         160_000,
-        _muon(5000, 64),
+        _muon(12_000, 64),
         _muon(3000, 96),
         _muon(2500, 96),
         motion=MotionSettings(width=192, depth=5),

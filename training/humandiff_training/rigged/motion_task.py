@@ -17,9 +17,10 @@ from humandiff_training.rigged.watched_points import SOLES
 _NOISE_SKEW = 1.3  # a window's frames repeat each other, so only heavy noise hides the shape of its movement
 _PLAN_NOISE = 0.3  # at most; a plan drawn from text is not exactly any window's
 _UNPLANNED_SHARE = 0.07
+_PLAN_WEIGHT = 3.0
 # Shares of windows that go on from known frames, that open a new action after them, and that fill a gap between them,
 # in one take or between two. The rest are drawn from their plan alone.
-_GOES_ON, _OPENS, _GAP, _GAP_BETWEEN = 0.24, 0.13, 0.07, 0.03
+_GOES_ON, _OPENS, _GAP, _GAP_BETWEEN = 0.23, 0.22, 0.07, 0.03
 _SHORTEST_BLEND, _BLEND_PER_METRE, _LONGEST_BLEND = 12, 60, 32  # frames
 # The error at which each loss reaches 1: metres, metres a frame, and metres a frame².
 _POSITION_UNIT, _VELOCITY_UNIT, _ACCELERATION_UNIT, _SLIP_UNIT = 0.15, 0.022, 0.012, 0.012
@@ -47,16 +48,21 @@ class MotionTask:
         planned, blur = self._uniform(generator, 2, batch_size)
         noise = torch.randn(plans.shape, generator=generator, device=plans.device)
         plans = plans + _PLAN_NOISE * blur[:, None] * noise
-        x0 = network(noisy, times, Direction(plans, planned > _UNPLANNED_SHARE, opens, clean, known))
+        is_planned = planned > _UNPLANNED_SHARE
+        x0 = network(noisy, times, Direction(plans, is_planned, opens, clean, known))
         with torch.autocast(features.device.type, enabled=False):
             # Fine detail cannot be known under heavy noise, where asking for it only adds noise to the gradient.
             clarity = torch.cos(times * math.pi / 2)[:, None, None] ** 2
             errors = (x0 - clean) / self._settings.signal
             drift = errors[..., RATES].cumsum(1) / self._settings.window
+            predicted = network.denormalise(x0)
+            # The other losses are least for the mean of a gesture's possible timings, in which it cancels out.
+            departures = self._basis.plans(predicted, self._points) - self._basis.plans(features, self._points)
             return {
+                "plan": _PLAN_WEIGHT * (departures.square() * is_planned[:, None]).mean(),
                 "x0": (errors.square() * self._emphasis * (0.6 + 1.2 * clarity)).mean(),
                 "drift": 10 * (drift.square() * clarity).mean(),
-                **self._geometric_losses(network.denormalise(x0), features, clarity),
+                **self._geometric_losses(predicted, features, clarity),
             }
 
     def draw(self, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor, Tensor, Tensor]:

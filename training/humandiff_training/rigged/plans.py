@@ -15,6 +15,7 @@ from humandiff_training.rigged.motion_windows import MotionWindows
 from humandiff_training.rigged.watched_points import WatchedPoints
 
 _FITTED_WINDOWS, _BATCH = 6000, 200
+_STILL = 1e-4  # a spread below which its square root is too steep to learn from
 _OPENINGS = 32  # of each take, for the plan denoiser to learn from
 
 
@@ -59,7 +60,7 @@ def _summaries(features: Tensor, points: Tensor) -> Tensor:  # [B, T, FEATURES],
     )
     mean = curves.mean(1)
     falling = torch.linspace(0, math.pi, curves.shape[1], device=curves.device).cos()[:, None]
-    spread = (curves - mean[:, None]).square().mean(1).sqrt()
-    speed = curves.diff(dim=1).abs().mean(1)
+    spread = (curves - mean[:, None]).square().mean(1).clamp_min(_STILL**2).sqrt()
+    speed = curves.diff(dim=1).abs().mean(1).clamp_min(_STILL / 10)
     # Square roots, so that a small gesture differs from stillness as much as a large one does from it.
     return torch.cat([mean, (curves * falling).mean(1), 0.7 * spread.sqrt(), 1.6 * speed.sqrt()], dim=-1)
