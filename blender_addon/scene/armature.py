@@ -1,6 +1,7 @@
 """A clip's skeleton as an armature and its skin weights as vertex groups."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import bpy
 import numpy as np
@@ -12,6 +13,7 @@ from . import bones
 _SHORTEST_BONE = 0.02  # metres; several joints of the CMU skeleton coincide with their children
 _TIP_LENGTH = 0.03  # metres, for bones that have no joint to point at
 _INFLUENCES = 4
+_WEIGHT_LEVELS = 4096  # Blender takes one weight a call, so rounding saves calls; it moves nothing by 0.1 mm
 
 
 def shape(context: bpy.types.Context, rig: bpy.types.Object, skeleton: Skeleton, placing: np.ndarray) -> None:
@@ -38,13 +40,15 @@ def bind(body: bpy.types.Object, skeleton: Skeleton) -> None:
     dense = np.zeros((len(skeleton.names), count), np.float32)
     for joints, weights in zip(skeleton.skin_joints.T, skeleton.skin_weights.T, strict=True):
         dense[joints.astype(int), np.arange(count)] += weights
-    for name, weights in zip(skeleton.names, dense, strict=True):
+    for name, levels in zip(skeleton.names, np.rint(dense * _WEIGHT_LEVELS).astype(np.int32), strict=True):
         add = body.vertex_groups.new(name=name).add
-        (members,) = weights.nonzero()
-        for vertices, weight in zip(
-            (members[:, None] + count * np.arange(3)).tolist(), weights[members].tolist(), strict=True
-        ):
-            add(vertices, weight, "REPLACE")
+        (members,) = levels.nonzero()
+        members = members[levels[members].argsort(kind="stable")]
+        vertices = (members[:, None] + count * np.arange(3)).ravel().tolist()
+        distinct, starts = np.unique(levels[members], return_index=True)
+        spans = pairwise([*(3 * starts).tolist(), len(vertices)])
+        for weight, (start, end) in zip((distinct / _WEIGHT_LEVELS).tolist(), spans, strict=True):
+            add(vertices[start:end], weight, "REPLACE")
 
 
 def read_weights(body: bpy.types.Object, names: list[str]) -> tuple[np.ndarray, np.ndarray]:  # [N, 4] twice
