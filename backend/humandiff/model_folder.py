@@ -28,6 +28,7 @@ RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(["depth", "reader_depth", "blocks"], (1, 64)),
     "plan_size": (1, 4096),
     **dict.fromkeys(["children", "fine_children"], (1, 32)),
+    **dict.fromkeys(["hair_pieces", "face_pieces"], (1, 8)),
     **dict.fromkeys(["slot_code", "style_code"], (1, 256)),
     "voxel_width": (0, 256),
     "window": (16, 1024),
@@ -41,7 +42,9 @@ RANGES: dict[str, tuple[float, float]] = {
     "skew": (0.25, 4.0),
 }
 _SPARE = 4  # loading may register a parameter more than once
-_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError, SafetensorError)
+_DAMAGE: tuple[type[Exception], ...]
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError)
+_DAMAGE += (SafetensorError, zlib.error)
 _SCALES = ".row_scales"
 Weights = Mapping[str, Mapping[str, Tensor]]  # by file, then by name
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -31,8 +32,13 @@ class Layout:
     across: Tensor  # [N, 3], where it faces least often
 
     @property
-    def style_rows(self) -> int:
-        return sum(len(self.slots[part]) * len(styles) for part, styles in self.signatures.items())
+    def style_slots(self) -> Tensor:
+        """The slot of each row among the style codes."""
+        return torch.cat([self.slots[part].repeat(len(styles)) for part, styles in self.signatures.items()])
+
+    @cached_property
+    def is_hair(self) -> Tensor:  # [N], bool
+        return torch.isin(torch.arange(len(self.outward)), torch.cat([self.slots["hair"], self.slots["beard"]]))
 
     def face_likeness(self, gaussians: Gaussians) -> float:
         """Near 1 for a figure in this layout's order, whose faces all share their Gaussians, and near 0 otherwise."""

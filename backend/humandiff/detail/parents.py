@@ -55,7 +55,8 @@ def describe(gaussians: Gaussians, rig: Rig, layout: Layout) -> Parents:
     spans = torch.cat([planes @ frames[:, :2], widths * frames[:, 2:]], 1)
 
     ranks = torch.arange(2, _NEIGHBOURS + 2).clamp_max(len(slots)).numpy()
-    near = torch.from_numpy(KDTree(means.numpy()).query(means.numpy(), ranks)[1])  # [P, K]
+    tree = KDTree(means.numpy(), balanced_tree=False)
+    near = torch.from_numpy(tree.query(means.numpy(), ranks, workers=torch.get_num_threads())[1])  # [P, K]
     inverse = torch.cat([_inverse(planes) @ frames[:, :2], frames[:, 2:] / widths], 1)
     places = (means[near] - means[:, None]) @ inverse.mT  # [P, K, 3], in deviations
     normals = frames[:, 2][near] @ frames.mT

@@ -10,6 +10,7 @@ from humandiff.clip import Clip
 from humandiff.detail.layout import Layout
 from humandiff.detail.network import Children, SplitSettings, Splitter
 from humandiff.detail.parents import FAINTEST, Parents, describe
+from humandiff.detail.seams import mend_seams
 from humandiff.errors import HumanDiffError
 from humandiff.figure import GAUSSIANS
 from humandiff.gaussians import Gaussians
@@ -51,7 +52,8 @@ class Refiner:
         children = self.network(parents)
         rig = Rig(skinning.rig.rest_joints, parents.skin_joints[children.parents], children.skin_weights)
         offsets = None if skinning.offsets is None else skinning.offsets[:, parents.slots[children.parents]]
-        return replace(clip, canonical=_bridged(children, parents), deformation=Skinning(rig, skinning.motion, offsets))
+        canonical = mend_seams(_bridged(children, parents), children.parents, parents, self.layout)
+        return replace(clip, canonical=canonical, deformation=Skinning(rig, skinning.motion, offsets))
 
     def save(self, folder: Path) -> None:
         settings = {"architecture": ARCHITECTURE, "network": asdict(self.network.settings)}

@@ -6,17 +6,20 @@ from humandiff.detail.network import SplitSettings
 from humandiff_training.trainer import TrainerSettings
 
 
+def _muon(steps: int, batch_size: int, rate: float, decay: float) -> TrainerSettings:
+    return TrainerSettings(steps, batch_size, rate, 1e-4, 50, decay, ema_decay=0.99, checkpoint_every=500, muon=True)
+
+
 @dataclass(frozen=True)
 class DetailConfig:
     figures: int = 500
     views: int = 15  # of each figure
     size: int = 224  # pixels
+    portraits: int = 14  # of each figure: small squares of a much larger picture
+    portrait_size: int = 192  # pixels
     network: SplitSettings = field(default_factory=SplitSettings)
-    training: TrainerSettings = field(
-        default_factory=lambda: TrainerSettings(
-            6500, 4, 3e-3, 1e-4, warmup_steps=50, weight_decay=0.02, ema_decay=0.99, checkpoint_every=500, muon=True
-        )
-    )
+    shape_training: TrainerSettings = field(default_factory=lambda: _muon(6500, 4, 3e-3, 0.02))
+    grain_training: TrainerSettings = field(default_factory=lambda: _muon(9000, 2, 2.5e-3, 0.01))
 
 
 PRESETS = {
@@ -25,7 +28,10 @@ PRESETS = {
         figures=2,
         views=8,
         size=96,
+        portraits=4,
+        portrait_size=64,
         network=SplitSettings(width=32, depth=1, slot_code=4, style_code=4),
-        training=TrainerSettings(40, 2, 1e-2, 1e-3, warmup_steps=2, ema_decay=0.5, log_every=10),
+        shape_training=TrainerSettings(40, 2, 1e-2, 1e-3, warmup_steps=2, ema_decay=0.5, log_every=10),
+        grain_training=TrainerSettings(10, 1, 2e-3, 1e-3, warmup_steps=2, ema_decay=0.5, log_every=10),
     ),
 }

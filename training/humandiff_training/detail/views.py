@@ -2,7 +2,8 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,9 @@ _SUBJECTS = (
 )
 _MARGIN = 0.03  # metres round the picture and behind its surface, within which a Gaussian's children can show
 _DEPTH_STRIDE = 4
+_PORTRAIT_PIXELS, _PORTRAIT_METRES = 1024, (0.28, 0.6)
+_PORTRAIT_REACH, _COLLAR_SHARE = 0.25, 0.4  # metres from the head's joint, and how much less clothes are looked at
+Cameras = Callable[[Studio, Clip, int, random.Random], Iterator[tuple[Camera, float]]]
 
 
 def camera_on(
@@ -47,18 +51,42 @@ def camera_on(
     return Camera(upright.viewmat @ to_joint, upright.K, size, size)
 
 
-def write_views(studio: Studio, indices: Sequence[int], views: int, size: int, path: Path) -> None:
+def part_cameras(studio: Studio, clip: Clip, size: int, rng: random.Random) -> Iterator[tuple[Camera, float]]:
+    """Of each part in turn, with the metres across the picture."""
+    posed = clip.frame(0)
+    for parts, least, most, turn in cycle(_SUBJECTS):
+        slots = torch.cat([studio.dataset.parts[part] for part in parts])
+        target = posed.means[rng.choice(slots[posed.opacities[slots] > 0.5].tolist() or slots.tolist())]
+        joint, metres = "Head" if "face" in parts else "Spine1", least * (most / least) ** rng.random()
+        angles = rng.gauss(0, turn), max(-70, min(rng.gauss(5, 22), 70))
+        yield camera_on(clip, target, joint, metres, *angles, size), metres
+
+
+def portrait_cameras(studio: Studio, clip: Clip, size: int, rng: random.Random) -> Iterator[tuple[Camera, float]]:
+    """Small squares of portraits, in which strands and the grain of skin show."""
+    posed, rest = clip.frame(0), clip.canonical
+    x, y, z = (rest.means - clip.skinning.rig.rest_joints[skeleton.JOINT["Head"]]).T
+    shown = (rest.opacities > 0.5) & (torch.stack([x, y, z]).norm(dim=0) < _PORTRAIT_REACH)
+    weights = rest.scales[:, :2].prod(1).sqrt() * shown * torch.where(y < 0, 2, 1)
+    weights[studio.dataset.parts["upper"]] *= _COLLAR_SHARE
+    weights = weights.cumsum(0).tolist()
+    while True:
+        (slot,) = rng.choices(range(len(rest)), cum_weights=weights)
+        azimuth = math.degrees(math.atan2(x[slot], -y[slot])) + rng.gauss(0, 40)
+        elevation = max(-50, min(rng.gauss(8 + 100 * float(z[slot]), 18), 60))
+        metres = _PORTRAIT_METRES[0] * (_PORTRAIT_METRES[1] / _PORTRAIT_METRES[0]) ** rng.random()
+        whole = camera_on(clip, posed.means[slot], "Head", metres, azimuth, elevation, _PORTRAIT_PIXELS)
+        K = whole.K.clone()
+        K[:2, 2] = size / 2
+        yield Camera(whole.viewmat, K, size, size), metres * size / _PORTRAIT_PIXELS
+
+
+def write_views(studio: Studio, indices: Sequence[int], cameras: Cameras, views: int, size: int, path: Path) -> None:
     records = []
     for index in indices:
         sitting, rng = studio.sitting(index), random.Random(f"views {index}")
         posed, motion = sitting.clip.frame(0), sitting.clip.skinning.motion
-        for view in range(views):
-            parts, least, most, turn = _SUBJECTS[view % len(_SUBJECTS)]
-            slots = torch.cat([studio.dataset.parts[part] for part in parts])
-            target = posed.means[rng.choice(slots[posed.opacities[slots] > 0.5].tolist() or slots.tolist())]
-            joint, metres = "Head" if "face" in parts else "Spine1", least * (most / least) ** rng.random()
-            angles = rng.gauss(0, turn), max(-70, min(rng.gauss(5, 22), 70))
-            camera = camera_on(sitting.clip, target, joint, metres, *angles, size)
+        for camera, metres in islice(cameras(studio, sitting.clip, size, rng), views):
             picture, depths = sitting.reference.photograph(camera)
             in_sight = _in_sight(posed.means, camera, depths, _MARGIN / metres) & (posed.opacities > FAINTEST)
             if not in_sight.any():
