@@ -3,7 +3,6 @@
 import argparse
 import sys
 import tempfile
-from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -84,7 +83,7 @@ def generated(model: Path | None, pictures: Path) -> None:
 def agreement(data: Path, wardrobe: Path, run: Path, tiles: int) -> None:
     import torch
 
-    from humandiff.detail.refiner import Refiner, load_refiner
+    from humandiff.detail.refiner import load_refiner
     from humandiff_training.detail.scores import Levels, score
     from humandiff_training.detail.studio import Studio
     from humandiff_training.unet4d.perceptual import VGG_16, Perceptual, read_vgg
@@ -92,10 +91,6 @@ def agreement(data: Path, wardrobe: Path, run: Path, tiles: int) -> None:
     studio, refiner = Studio(data, wardrobe, run, run / "detail" / "meshes"), load_refiner(run)
     levels: Levels = {"standard": lambda clip: clip, "high": refiner.refine}
     vgg = Perceptual(read_vgg(VGG_16), 5, torch.device("cpu")) if tiles else None
-    if not tiles:  # what a garment that training never saw would get
-        unstyled = Refiner(refiner.layout, deepcopy(refiner.network))
-        unstyled.network.style_codes.zero_()
-        levels = {**levels, "high without style codes": unstyled.refine}
     for key, value in sorted(score(studio, studio.dataset.indices("test")[:_FIGURES], levels, vgg, tiles).items()):
         print(f"{', '.join(key)}: {value:.4g}")
 
@@ -106,9 +101,7 @@ def main() -> None:
     parser.add_argument("--run", type=Path, help="a rigged run; its own detail is used, if it has one")
     parser.add_argument("--data", type=Path, help="for agreement: the run's data set")
     parser.add_argument("--wardrobe", type=Path, help="for agreement: the data set's wardrobe")
-    parser.add_argument(
-        "--tiles", type=int, default=16, help="for the perceptual distance; 0 drops style codes instead"
-    )
+    parser.add_argument("--tiles", type=int, default=16, help="for the perceptual distance; 0 leaves it out")
     options = parser.parse_args()
     if options.study == "speed":
         speed()
