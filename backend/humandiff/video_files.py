@@ -28,8 +28,9 @@ def write_mp4(path: Path, pictures: Iterable[np.ndarray], size: int, fps: float)
         tags = {"colorspace": "bt709", "color_primaries": "bt709", "color_trc": "iec61966-2-1", "color_range": "tv"}
         options = {"crf": "18", "preset": "veryfast", **tags}
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
-        stream.width, stream.height, stream.pix_fmt = size, size, "yuv420p"
-        stream.thread_type = "FRAME"  # so that encoding goes on while the next picture is made
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = size, size, "yuv420p"
+        codec.thread_type = "FRAME"  # so that encoding goes on while the next picture is made
         converter = VideoReformatter()
         for picture in pictures:
             rgb = av.VideoFrame.from_numpy_buffer(picture, format="rgb24")
@@ -64,7 +65,8 @@ def write_gif(path: Path, pictures: Iterable[np.ndarray], size: int, fps: float,
     options = {"final_delay": str(round(_GIF_TICKS / fps))}
     with av.open(str(path.absolute()), "w", format="gif", options=options) as container:
         stream = container.add_stream("gif", _GIF_TICKS)
-        stream.width, stream.height, stream.pix_fmt = size, size, "pal8"
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = size, size, "pal8"
         for index, picture in enumerate(pictures):
             rgb = av.VideoFrame.from_numpy_buffer(picture, format="rgb24")
             rgb.pts = round(index * _GIF_TICKS / fps)
