@@ -36,6 +36,9 @@ class Camera:
                 f"Cannot render {self.width} × {self.height} pixels. Choose whole numbers from 1 to {MAX_SIDE}."
             )
 
+    def project(self, points: Tensor) -> Tensor:  # [N, 3] -> [N, 3]: column and row times depth, and depth
+        return torch.addmm(self.viewmat[:3, 3], points, self.viewmat[:3, :3].T) @ self.K.T
+
 
 def orbit_camera(
     target: Tensor | Sequence[float],  # [3], metres; lands in the middle of the picture

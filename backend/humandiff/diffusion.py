@@ -32,7 +32,7 @@ class SamplingSettings:
     guidance: float = 2.0
     # Guidance pushes samples off the data's manifold; unguided last steps bring them back.
     guide_until: float = 0.3
-    skew: float = 1.0  # above 1, steps crowd towards pure noise
+    skew: float = 1.0  # above 1, `sample`'s steps crowd towards pure noise
 
 
 def add_noise(clean: Tensor, generator: torch.Generator, skew: float = 1.0) -> tuple[Tensor, Tensor]:

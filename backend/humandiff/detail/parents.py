@@ -14,6 +14,7 @@ from humandiff.rotations import matrices_to_quats, quats_to_matrices
 from humandiff.skinning import Rig
 
 _NEIGHBOURS = 14
+_TIE = 2e-5  # metres; a neighbour this near to losing its place fades, or a crowd's rounding would swap it
 _PROBES, _PROBE_RADIUS = 6, 1.6  # places round a Gaussian, in its own deviations, where its neighbours are summed up
 FEATURES = 8 * _PROBES + 19
 FAINTEST = 0.02  # a Gaussian of less opacity has no children
@@ -54,9 +55,10 @@ def describe(gaussians: Gaussians, rig: Rig, layout: Layout) -> Parents:
     widths = shapes[:, :1, None].exp()
     spans = torch.cat([planes @ frames[:, :2], widths * frames[:, 2:]], 1)
 
-    ranks = torch.arange(2, _NEIGHBOURS + 2).clamp_max(len(slots)).numpy()
+    ranks = torch.arange(2, _NEIGHBOURS + 3).clamp_max(len(slots)).numpy()
     tree = KDTree(means.numpy(), balanced_tree=False)
-    near = torch.from_numpy(tree.query(means.numpy(), ranks, workers=torch.get_num_threads())[1])  # [P, K]
+    gaps, found = map(torch.from_numpy, tree.query(means.numpy(), ranks, workers=torch.get_num_threads()))
+    near, presences = found[:, :-1], ((gaps[:, -1:] - gaps[:, :-1]) / _TIE).clamp_max(1).float()  # [P, K] twice
     inverse = torch.cat([_inverse(planes) @ frames[:, :2], frames[:, 2:] / widths], 1)
     places = (means[near] - means[:, None]) @ inverse.mT  # [P, K, 3], in deviations
     normals = frames[:, 2][near] @ frames.mT
@@ -68,6 +70,7 @@ def describe(gaussians: Gaussians, rig: Rig, layout: Layout) -> Parents:
     changes -= weights[:, None]
     # A neighbour off the plane, or with quite other weights, is on another limb or another layer.
     trust = torch.exp(-0.15 * places.square().sum(2) - places[..., 2].square()) * (changes.abs().sum(2) < 0.7)
+    trust *= presences
     trusted = (places[..., :2] * trust[..., None]).mT
     slopes = _inverse(trusted @ places[..., :2] + 0.3 * torch.eye(2)) @ trusted @ changes
 
@@ -77,7 +80,7 @@ def describe(gaussians: Gaussians, rig: Rig, layout: Layout) -> Parents:
     own = [shapes[:, :1] + 5, 2 * shapes[:, 1:3], shapes[:, 3:] - shapes[:, :1] + 1.3, opacities[:, None], tones + 1]
     own += [frames[:, :, 2], frames[:, 2, :2], 5 * slopes.norm(dim=2), (10 * stretches).tanh()]
     own += [(3 * stretches).tanh().sum(1, keepdim=True), weights.amax(1, keepdim=True)]
-    features = torch.cat([_probed(places, around), *own], 1)
+    features = torch.cat([_probed(places, around, presences), *own], 1)
     rows, strengths = (each[slots] for each in layout.styles(gaussians))
     quats = matrices_to_quats(frames.mT)
     return Parents(
@@ -107,11 +110,11 @@ def _inverse(matrices: Tensor) -> Tensor:  # [P, 2, 2]
     return (torch.stack([d, -b, -c, a]) / (a * d - b * c)).T.reshape(-1, 2, 2)
 
 
-def _probed(places: Tensor, values: Tensor) -> Tensor:  # [P, K, 3], [P, K, 7] -> [P, 8 × probes]
+def _probed(places: Tensor, values: Tensor, presences: Tensor) -> Tensor:  # [P, K, 3], [P, K, 7] -> [P, 8 × probes]
     """How crowded each probe is, and the mean of its neighbours' values, whatever order those come in."""
     angles = torch.arange(_PROBES) * 2 * torch.pi / _PROBES
     probes = _PROBE_RADIUS * torch.stack([angles.cos(), angles.sin()])
     distances = places[..., :2].square().sum(2, keepdim=True) + 0.5 * places[..., 2:].square() + _PROBE_RADIUS**2
-    shares = (2 * places[..., :2] @ probes - distances).mul(0.7).clamp_min(-30).exp()
+    shares = (2 * places[..., :2] @ probes - distances).mul(0.7).clamp_min(-30).exp() * presences[..., None]
     sums = shares.mT @ pad(values, (0, 1), value=1)
     return torch.cat([3 * sums[..., :-1] / (sums[..., -1:] + 0.1), 2 * sums[..., -1:] - 1.5], 2).flatten(1)

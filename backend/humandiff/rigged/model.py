@@ -24,7 +24,7 @@ NETWORKS = ("look", "plan", "motion")
 class RiggedSampling:
     look: SamplingSettings = field(default_factory=lambda: SamplingSettings(16, 2.0, 0.3))
     plan: SamplingSettings = field(default_factory=lambda: SamplingSettings(12, 2.5, 0.3, 1.5))
-    motion: SamplingSettings = field(default_factory=lambda: SamplingSettings(12, 2.0, 0.3, 1.5))
+    motion: SamplingSettings = field(default_factory=lambda: SamplingSettings(12, 2.0, 0.3))
 
 
 @dataclass(frozen=True, eq=False)

@@ -126,7 +126,7 @@ def _inside_masks(points: Tensor, views: Sequence[View]) -> Tensor:  # [P, 3] ->
     misses, left = torch.zeros(len(points)), torch.arange(len(points))
     for view in views:
         camera = view.camera
-        seen = torch.addmm(camera.viewmat[:3, 3], points[left], camera.viewmat[:3, :3].T) @ camera.K.T
+        seen = camera.project(points[left])
         x, y = (seen[:, :2] / seen[:, 2:]).floor().long().T
         pictured = (x >= view.whole[0]) & (y >= view.whole[1]) & (x < view.whole[2]) & (y < view.whole[3])
         misses[left] += pictured & (view.pixels[y.clamp(0, camera.height - 1), x.clamp(0, camera.width - 1), 3] < 128)

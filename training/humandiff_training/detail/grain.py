@@ -44,7 +44,7 @@ def cross_flow(painting: Painting) -> Tensor:
         slopes = avg_pool2d(avg_pool2d(slopes, _PATCH), 3, 1, 1, count_include_pad=False)
         slopes = slopes[:2] / (slopes[2] + 3 * _FAINTEST**2) * (slopes[2] < _STRONGEST**2)
         slopes = slopes * slopes.norm(dim=0)  # trust a faint direction less
-        x, y, z = ((gaussians.means @ camera.viewmat[:3, :3].T + camera.viewmat[:3, 3]) @ camera.K.T).T
+        x, y, z = camera.project(gaussians.means).T
         patches = (torch.stack([y, x]) / (z * _PATCH)).floor().long()
         inside = ((patches >= 0) & (patches < slopes.shape[1])).all(0)
         seen = (inside & painting.is_hair).nonzero()[:, 0]

@@ -108,7 +108,7 @@ def write_views(studio: Studio, indices: Sequence[int], cameras: Cameras, views:
 
 def _in_sight(means: Tensor, camera: Camera, depths: np.ndarray, margin: float) -> Tensor:  # [N], bool
     """Leaving out the far side saves time, and makes the near side learn to be opaque by itself."""
-    x, y, z = ((means @ camera.viewmat[:3, :3].T + camera.viewmat[:3, 3]) @ camera.K.T).T
+    x, y, z = camera.project(means).T
     places = torch.stack([y, x]) / z.clamp_min(1e-3) / camera.width  # 0..1
     coarse = depths[::_DEPTH_STRIDE, ::_DEPTH_STRIDE]
     farthest = torch.from_numpy(maximum_filter(coarse, 2 * math.ceil(margin * len(coarse) / 2) + 1))
