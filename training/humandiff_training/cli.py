@@ -81,6 +81,23 @@ def build(
             typer.echo(output)
 
 
+def polish(
+    dataset: Path,
+    wardrobe: Annotated[Path, typer.Option(help="The wardrobe that built the data set.")],
+    output: Output,
+    figures: Annotated[int, typer.Option(min=1, help="How many people to learn from; all are polished.")] = 500,
+    steps: Annotated[int, typer.Option(min=1)] = 2000,
+) -> None:
+    """Copy a data set, with its Gaussians fitted to pictures of their source meshes. Run it again to resume."""
+    from humandiff_training import processes
+    from humandiff_training.polish.run import PolishSettings, polish_dataset
+
+    with processes.joined():
+        polish_dataset(dataset, wardrobe, output, PolishSettings(figures, steps))
+        if processes.is_first():
+            typer.echo(output)
+
+
 def preview(
     dataset: Path,
     output: Output,
@@ -160,7 +177,7 @@ def train(
 
 def add_commands(app: typer.Typer) -> None:
     dataset = typer.Typer(help="Build and look at training data.", no_args_is_help=True)
-    for command in (build, preview, example):
+    for command in (build, polish, preview, example):
         dataset.command()(command)
     app.add_typer(dataset, name="dataset")
     app.command()(footage.fit)

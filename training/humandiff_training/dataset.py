@@ -116,8 +116,8 @@ class Dataset:
             )
         return Takes.load(self.folder)
 
-    def figure(self, index: int) -> tuple[Figure, Tensor]:
-        """The figure, and landmarks [L, 3] on the body beneath its clothes."""
+    def arrays(self, index: int) -> dict[str, Tensor]:
+        """A figure as `write_shard` takes it."""
         path = shard_path(self.folder, index // SHARD_SIZE)
         try:
             with safe_open(path, "pt") as file:
@@ -125,7 +125,11 @@ class Dataset:
                 t = {name: file.get_slice(name)[index % SHARD_SIZE] for name in names}
         except (OSError, SafetensorError) as error:
             raise HumanDiffError(f"Cannot read {path} ({error}). Delete it and build the data set again.") from error
-        t |= {name: t[name] / steps for name, (_, steps) in _FIXED_POINT.items()}
+        return t | {name: t[name] / steps for name, (_, steps) in _FIXED_POINT.items()}
+
+    def figure(self, index: int) -> tuple[Figure, Tensor]:
+        """The figure, and landmarks [L, 3] on the body beneath its clothes."""
+        t = self.arrays(index)
         dyes = torch.zeros(len(t["dye"]), len(DYES)).scatter_(1, t["dye"].long()[:, None], t["dye_strength"][:, None])
         weights = t["skin_weights"] / t["skin_weights"].sum(1, keepdim=True)
         weights = Rig(t["rest_joints"], t["skin_joints"].long(), weights).dense_weights()

@@ -52,7 +52,7 @@ class Refiner:
         children = self.network(parents)
         rig = Rig(skinning.rig.rest_joints, parents.skin_joints[children.parents], children.skin_weights)
         offsets = None if skinning.offsets is None else skinning.offsets[:, parents.slots[children.parents]]
-        canonical = mend_seams(_bridged(children, parents), children.parents, parents, self.layout)
+        canonical = mend_seams(bridged(children, parents), children.parents, parents, self.layout)
         return replace(clip, canonical=canonical, deformation=Skinning(rig, skinning.motion, offsets))
 
     def save(self, folder: Path) -> None:
@@ -60,7 +60,7 @@ class Refiner:
         write_model(folder, settings, {"layout": self.layout.tensors(), "network": self.network.tensors()})
 
 
-def _bridged(children: Children, parents: Parents) -> Gaussians:
+def bridged(children: Children, parents: Parents) -> Gaussians:
     """A long stride shears a skirt, and skinning cannot stretch a Gaussian. So what both legs carry stays deep."""
     left, right = ((parents.skin_weights * torch.isin(parents.skin_joints, leg)).sum(1) for leg in _LEGS)
     depths = _SKIRT_DEPTH * parents.shapes[:, 3].exp() * (10 * left.minimum(right)).clamp_max(1)

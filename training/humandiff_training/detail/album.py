@@ -1,6 +1,6 @@
 """Stored pictures of the source meshes, and the same views as a network draws them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import compress
@@ -13,12 +13,11 @@ from torch import Tensor, nn
 
 from humandiff.camera import Camera
 from humandiff.detail.layout import Layout
-from humandiff.detail.parents import Parents, describe, join
+from humandiff.detail.parents import Parents, join
 from humandiff.errors import HumanDiffError
 from humandiff.gaussians import Gaussians
 from humandiff.rendering import render
 from humandiff.skinning import Motion, Rig, Skinning
-from humandiff_training.detail.studio import Studio
 
 _UNSTYLED, _WEAKENED = 0.08, 0.12  # shares of pictures; a generated garment can be a blend of several
 View = dict[str, Tensor]  # one of `write_views`' records
@@ -50,8 +49,9 @@ class Painting:
 
 
 class Painter:
-    def __init__(self, studio: Studio, layout: Layout) -> None:
-        self.studio, self.layout, self._figure = studio, layout, cache(self._describe)
+    def __init__(self, layout: Layout, subject: Callable[[int], tuple[Parents, Tensor]]) -> None:
+        """`subject` gives a figure's Gaussians and its rest joints [J, 3]."""
+        self.layout, self._subject, self._figure = layout, subject, cache(self._compact)
 
     def paint(self, network: nn.Module, views: Sequence[View], generator: torch.Generator) -> list[Painting]:
         groups = [self._parents(view, generator) for view in views]
@@ -81,7 +81,6 @@ class Painter:
         strength = ((torch.rand((), generator=generator) - _UNSTYLED) / _WEAKENED).clamp(0, 1)
         return replace(parents, style_strengths=strength * parents.style_strengths)
 
-    def _describe(self, index: int) -> tuple[Parents, Tensor]:
-        gaussians, rig = self.studio.decoded(index)
-        parents = describe(gaussians, rig, self.layout)
-        return replace(parents, features=parents.features.half()), rig.rest_joints
+    def _compact(self, index: int) -> tuple[Parents, Tensor]:
+        parents, rest_joints = self._subject(index)
+        return replace(parents, features=parents.features.half()), rest_joints

@@ -6,7 +6,7 @@ from humandiff.detail.network import SplitSettings
 from humandiff_training.trainer import TrainerSettings
 
 
-def _muon(steps: int, batch_size: int, rate: float, decay: float) -> TrainerSettings:
+def muon_training(steps: int, batch_size: int, rate: float, decay: float) -> TrainerSettings:
     return TrainerSettings(steps, batch_size, rate, 1e-4, 50, decay, ema_decay=0.99, checkpoint_every=500, muon=True)
 
 
@@ -18,8 +18,8 @@ class DetailConfig:
     portraits: int = 14  # of each figure: small squares of a much larger picture
     portrait_size: int = 192  # pixels
     network: SplitSettings = field(default_factory=SplitSettings)
-    shape_training: TrainerSettings = field(default_factory=lambda: _muon(6500, 4, 3e-3, 0.02))
-    grain_training: TrainerSettings = field(default_factory=lambda: _muon(9000, 2, 2.5e-3, 0.01))
+    shape_training: TrainerSettings = field(default_factory=lambda: muon_training(6500, 4, 3e-3, 0.02))
+    grain_training: TrainerSettings = field(default_factory=lambda: muon_training(9000, 2, 2.5e-3, 0.01))
 
 
 PRESETS = {

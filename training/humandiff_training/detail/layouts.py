@@ -33,7 +33,7 @@ def fit_layout(studio: Studio, indices: Sequence[int]) -> Layout:
     found: dict[str, dict[object, list[torch.Tensor]]] = {part: defaultdict(list) for part in slots}
     scatter, away = torch.zeros(GAUSSIANS, 3, 3), torch.zeros(GAUSSIANS, 3)
     for index in track(indices, "Surveying figures", len(indices)):
-        gaussians, rig = studio.decoded(index)
+        gaussians, rig = studio.dyed(index)
         for part, assets in studio.person(index).worn.items():
             found[part][assets].append(signature(gaussians, slots[part]))
         normals = quats_to_matrices(gaussians.quats)[:, :, 2] * (gaussians.opacities[:, None] + 0.01)

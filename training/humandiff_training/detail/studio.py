@@ -1,4 +1,4 @@
-"""A data set's figures twice over: as the codec decodes them, and as the meshes that they were made from."""
+"""A data set's figures twice over: as Gaussians, and as the meshes that they were made from."""
 
 import random
 from collections.abc import Iterable
@@ -9,12 +9,14 @@ from pathlib import Path
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from torch import Tensor
 
 from humandiff.clip import Clip
 from humandiff.errors import HumanDiffError
+from humandiff.figure import Figure
 from humandiff.files import make_folder
 from humandiff.rigged.codec import Codec
-from humandiff.rigged.look import Person as Decoded
+from humandiff.rigged.look import Person as Dyed
 from humandiff.skinning import Motion, Skinning
 from humandiff_training.dataset import Dataset
 from humandiff_training.detail.reference import Reference
@@ -34,20 +36,12 @@ class Sitting:
 
 
 class Studio:
-    def __init__(self, data: Path, wardrobe: Path, run: Path, folder: Path) -> None:
-        """`run` has the codec of a rigged model, and `folder` keeps the meshes."""
+    def __init__(self, data: Path, wardrobe: Path, folder: Path, run: Path | None = None) -> None:
+        """`folder` keeps the meshes. With a rigged `run`, figures are as its codec decodes them."""
         self.dataset, self.folder = Dataset(data), folder
         if self.dataset.is_captured:
             raise HumanDiffError(f"{data} holds captures, which have no meshes. Use a data set built with --wardrobe.")
-        try:
-            self.codec = Codec.from_tensors(load_file(run / "codec" / "decoder.safetensors"))
-            self.codes = load_file(run / "codec" / "codes.safetensors")["codes"].float()
-        except (OSError, SafetensorError) as error:
-            raise HumanDiffError(
-                f"{run} has no codec to refine. Train a rigged model into it first; `--only codec` is enough."
-            ) from error
-        if len(self.codes) != len(self.dataset):
-            raise HumanDiffError(f"The codec in {run} was not fitted to {data}. Give the data set that it was.")
+        self._coded = None if run is None else _read_codec(run, self.dataset)
         self.person, self._surface = cache(self._draw), cache(Surface.load)
         catalog = read_catalog(wardrobe)
         for self.assets in (catalog + additions(catalog), catalog):  # a small build has no additions
@@ -64,21 +58,44 @@ class Studio:
             for order in track(unmade, "Preparing meshes", len(unmade)):
                 make_surface(order, body, self.assets).save(self.folder / order_name(order))
 
-    def decoded(self, index: int) -> Decoded:
-        figure = self.codec.decode(self.codes[index])
-        return figure.gaussians(torch.tensor(self.dataset.entries[index].palette)), figure.rig()
+    def figure(self, index: int) -> Figure:
+        if self._coded is None:
+            return self.dataset.figure(index)[0]
+        codec, codes = self._coded
+        return codec.decode(codes[index])
+
+    def palette(self, index: int) -> Tensor:  # [8, 3]
+        return torch.tensor(self.dataset.entries[index].palette)
+
+    def dyed(self, index: int) -> Dyed:
+        figure = self.figure(index)
+        return figure.gaussians(self.palette(index)), figure.rig()
 
     def sitting(self, index: int) -> Sitting:
         """The figure in a random frame of its take, which its number fixes."""
-        (gaussians, rig), person, rng = self.decoded(index), self.person(index), random.Random(f"pose {index}")
+        (gaussians, rig), person, rng = self.dyed(index), self.person(index), random.Random(f"pose {index}")
         motion = self.dataset.takes[self.dataset.entries[index].take].motion
         frame = [rng.randrange(len(motion))]
         skinning = Skinning(rig, Motion(motion.rotations[frame], motion.root_positions[frame]))
         (body,), _ = shape_bodies([person.phenotype])
         body += self.dataset.figure(index)[1][0].numpy() - body[0]  # onto its soles, as the first landmark was
         surfaces = {order[0]: self._surface(self.folder / order_name(order)) for order in person.worn.items()}
-        palette = torch.tensor(self.dataset.entries[index].palette).numpy()
+        palette = self.palette(index).numpy()
         return Sitting(Clip(gaussians, skinning), Reference(person, surfaces, body, palette, skinning))
 
     def _draw(self, index: int) -> Person:
         return draw_person(self.assets, random.Random(f"person {self.dataset.build['seed']} {index}"))
+
+
+def _read_codec(run: Path, dataset: Dataset) -> tuple[Codec, Tensor]:
+    """And each figure's code."""
+    try:
+        codec = Codec.from_tensors(load_file(run / "codec" / "decoder.safetensors"))
+        codes = load_file(run / "codec" / "codes.safetensors")["codes"].float()
+    except (OSError, SafetensorError) as error:
+        raise HumanDiffError(
+            f"{run} has no codec to refine. Train a rigged model into it first; `--only codec` is enough."
+        ) from error
+    if len(codes) != len(dataset):
+        raise HumanDiffError(f"The codec in {run} was not fitted to {dataset.folder}. Give the data set that it was.")
+    return codec, codes

@@ -1,6 +1,7 @@
 """The refinement's two lessons: first where the surfaces are and their colours, then their grain."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -18,10 +19,10 @@ _PORTRAIT_WEIGHT, _GRAIN_WEIGHT, _FLOW_WEIGHT = 0.7, 2.0, 0.17
 class ShapeTask:
     painter: Painter
     views: Album
-    settings: SplitSettings
+    new_network: Callable[[], Splitter]
 
     def create_network(self) -> nn.Module:
-        return Splitter(self.painter.layout, replace(self.settings, hair_pieces=1, face_pieces=1))
+        return self.new_network()
 
     def losses(self, network: nn.Module, batch_size: int, generator: torch.Generator) -> dict[str, Tensor]:
         return _pixel_losses(*_pictures(self.painter.paint(network, self.views.pick(batch_size, generator), generator)))

@@ -1,0 +1,1 @@
+"""Polishing a data set's Gaussians against pictures of their source meshes."""
