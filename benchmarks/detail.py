@@ -80,7 +80,7 @@ def generated(model: Path | None, pictures: Path) -> None:
     contact_sheet(hands, labels, 2).save(pictures / "detail-hands.jpg", quality=82)
 
 
-def agreement(data: Path, wardrobe: Path, run: Path, tiles: int) -> None:
+def agreement(data: Path, wardrobe: Path, run: Path, tiles: int, coded: bool) -> None:
     import torch
 
     from humandiff.detail.refiner import load_refiner
@@ -88,8 +88,10 @@ def agreement(data: Path, wardrobe: Path, run: Path, tiles: int) -> None:
     from humandiff_training.detail.studio import Studio
     from humandiff_training.unet4d.perceptual import VGG_16, Perceptual, read_vgg
 
-    studio, refiner = Studio(data, wardrobe, run, run / "detail" / "meshes"), load_refiner(run)
-    levels: Levels = {"standard": lambda clip: clip, "high": refiner.refine}
+    studio, refiner = Studio(data, wardrobe, run / "detail" / "meshes", run if coded else None), load_refiner(run)
+    levels: Levels = {"standard": lambda clip: clip}
+    if refiner.knows(studio.dataset.clip(0)):  # the bundled one knows no unpolished figures
+        levels = {**levels, "high": refiner.refine}
     vgg = Perceptual(read_vgg(VGG_16), 5, torch.device("cpu")) if tiles else None
     for key, value in sorted(score(studio, studio.dataset.indices("test")[:_FIGURES], levels, vgg, tiles).items()):
         print(f"{', '.join(key)}: {value:.4g}")
@@ -102,13 +104,14 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="for agreement: the run's data set")
     parser.add_argument("--wardrobe", type=Path, help="for agreement: the data set's wardrobe")
     parser.add_argument("--tiles", type=int, default=16, help="for the perceptual distance; 0 leaves it out")
+    parser.add_argument("--uncoded", action="store_true", help="for agreement: skip the run's codec")
     options = parser.parse_args()
     if options.study == "speed":
         speed()
     elif options.study == "generated":
         generated(options.run, ROOT / "dist" / "pictures")
     elif options.run and options.data and options.wardrobe:
-        agreement(options.data, options.wardrobe, options.run, options.tiles)
+        agreement(options.data, options.wardrobe, options.run, options.tiles, not options.uncoded)
     else:
         parser.error("agreement needs --run, --data and --wardrobe")
 

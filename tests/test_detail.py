@@ -104,7 +104,7 @@ def test_training_brings_a_held_out_figure_nearer_to_its_meshes(tiny_dataset, ex
     train_rigged(replace(rigged, codec=replace(rigged.codec, figures=24)), source, tmp_path, "cpu", "codec")
     train_detail(*arguments)
 
-    studio, trained = Studio(*arguments[1:4], tmp_path / "detail/meshes"), load_refiner(tmp_path)
+    studio, trained = Studio(*arguments[1:3], tmp_path / "detail/meshes", tmp_path), load_refiner(tmp_path)
     untrained = replace(trained, network=type(trained.network)(trained.layout, trained.network.settings))
     levels = {"standard": lambda clip: clip, "untrained": untrained.refine, "trained": trained.refine}
     found = scores.score(studio, studio.dataset.indices("test")[:1], levels, None, size=256)

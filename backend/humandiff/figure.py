@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from humandiff.gaussians import Gaussians
-from humandiff.rotations import principal_axes
+from humandiff.rotations import principal_axes, quats_to_matrices
 from humandiff.skinning import Rig
 
 CUBE_SIDE = 24
@@ -36,5 +36,14 @@ class Figure:
         return (self.albedo * (1 + self.dyes @ (palette - 1))).clamp(0, 1)
 
     def gaussians(self, palette: Tensor) -> Gaussians:
-        scales, quats = principal_axes(self.spreads[:, _SYMMETRIC_LAYOUT].view(-1, 3, 3))
-        return Gaussians(self.means, quats, scales.clamp_min(_THINNEST), self.opacities, self.colors(palette))
+        return Gaussians(self.means, *from_spreads(self.spreads), self.opacities, self.colors(palette))
+
+
+def from_spreads(spreads: Tensor) -> tuple[Tensor, Tensor]:  # [N, 6] -> quats [N, 4], scales [N, 3]
+    scales, quats = principal_axes(spreads[:, _SYMMETRIC_LAYOUT].view(-1, 3, 3))
+    return quats, scales.clamp_min(_THINNEST)
+
+
+def to_spreads(quats: Tensor, scales: Tensor) -> Tensor:  # [N, 4], [N, 3] -> [N, 6]
+    axes = quats_to_matrices(quats)
+    return ((axes * scales[:, None]) @ axes.mT)[:, SYMMETRIC_ROWS, SYMMETRIC_COLUMNS]

@@ -27,8 +27,7 @@ RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(["width", "widths", "text_width", "head_width", "condition_width", "reader_width"], (1, 4096)),
     **dict.fromkeys(["depth", "reader_depth", "blocks"], (1, 64)),
     "plan_size": (1, 4096),
-    **dict.fromkeys(["children", "fine_children"], (1, 32)),
-    **dict.fromkeys(["hair_pieces", "face_pieces"], (1, 8)),
+    **dict.fromkeys(["hair_children", "face_children", "collar_children", "hand_children", "children"], (1, 64)),
     **dict.fromkeys(["slot_code", "style_code"], (1, 256)),
     "voxel_width": (0, 256),
     "window": (16, 1024),
@@ -80,14 +79,18 @@ def write_model(folder: Path, settings: Mapping[str, Any], weights: Weights) -> 
 
 
 @contextmanager
-def open_model(folder: Path) -> Iterator[tuple[dict[str, Any], Weights]]:
-    """Settings and weights. Whatever goes wrong while they are put to use is reported as a damaged model."""
+def open_model(folder: Path, packing: int = 1) -> Iterator[tuple[dict[str, Any], Weights]]:
+    """Settings and weights. Whatever goes wrong while they are put to use is reported as a damaged model.
+
+    One stored number may stand for up to `packing` parameters.
+    """
     if not os.path.isfile(folder / "model.json"):  # noqa: PTH113 (pathlib's raises for a name that is too long)
         raise HumanDiffError(f"There is no model in {folder}. Give a folder that `humandiff train` has finished.")
     try:
         settings = _read_settings(folder / "model.json")
         weights = _read_weights(folder, settings["crc32"])
-        with _parameters_within(_SPARE * sum(each.numel() for file in weights.values() for each in file.values())):
+        stored = sum(each.numel() for file in weights.values() for each in file.values())
+        with _parameters_within(_SPARE * packing * stored):
             yield settings, weights
     except _DAMAGE as error:
         cause = f"{type(error).__name__}: {str(error)[:200].partition(chr(10))[0]}"

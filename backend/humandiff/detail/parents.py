@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from humandiff.detail.layout import Layout
+from humandiff.detail.layout import COMPLEXIONS, FACE, Layout
 from humandiff.gaussians import Gaussians
 from humandiff.rotations import matrices_to_quats, quats_to_matrices
 from humandiff.skinning import Rig
@@ -16,7 +16,7 @@ from humandiff.skinning import Rig
 _NEIGHBOURS = 14
 _TIE = 2e-5  # metres; a neighbour this near to losing its place fades, or a crowd's rounding would swap it
 _PROBES, _PROBE_RADIUS = 6, 1.6  # places round a Gaussian, in its own deviations, where its neighbours are summed up
-FEATURES = 8 * _PROBES + 19
+FEATURES = 8 * _PROBES + 19 + COMPLEXIONS
 FAINTEST = 0.02  # a Gaussian of less opacity has no children
 _DARK = 0.08  # added before comparing colours, as ratios of dark ones are mostly noise
 
@@ -26,7 +26,7 @@ class Parents:
     slots: Tensor  # [P]
     style_rows: Tensor  # [P]
     style_strengths: Tensor  # [P]
-    features: Tensor  # [P, FEATURES]
+    features: Tensor  # [P, FEATURES], ending with the complexion
     means: Tensor  # [P, 3], metres
     frames: Tensor  # [P, 4], wxyz: Z is the surface's normal
     spans: Tensor  # [P, 3, 3], metres: its rows are a deviation along the frame's X and Y, and a width along its Z
@@ -51,7 +51,9 @@ def join(groups: Sequence[Parents]) -> Parents:
 def describe(gaussians: Gaussians, rig: Rig, layout: Layout) -> Parents:
     slots = (gaussians.opacities > FAINTEST).nonzero()[:, 0]
     means, colors, opacities = gaussians.means[slots], gaussians.colors[slots], gaussians.opacities[slots]
-    frames, shapes, planes = _planes(gaussians.quats[slots], gaussians.scales[slots], layout, slots)
+    rows, strengths = layout.styles(gaussians)
+    quats, scales = layout.steadied(gaussians, rows, strengths)
+    frames, shapes, planes = _planes(quats[slots], scales[slots], layout, slots)
     widths = shapes[:, :1, None].exp()
     spans = torch.cat([planes @ frames[:, :2], widths * frames[:, 2:]], 1)
 
@@ -80,9 +82,9 @@ def describe(gaussians: Gaussians, rig: Rig, layout: Layout) -> Parents:
     own = [shapes[:, :1] + 5, 2 * shapes[:, 1:3], shapes[:, 3:] - shapes[:, :1] + 1.3, opacities[:, None], tones + 1]
     own += [frames[:, :, 2], frames[:, 2, :2], 5 * slopes.norm(dim=2), (10 * stretches).tanh()]
     own += [(3 * stretches).tanh().sum(1, keepdim=True), weights.amax(1, keepdim=True)]
+    own += [(layout.groups[slots, None] == FACE) * layout.complexion(gaussians)]
     features = torch.cat([_probed(places, around, presences), *own], 1)
-    rows, strengths = (each[slots] for each in layout.styles(gaussians))
-    quats = matrices_to_quats(frames.mT)
+    rows, strengths, quats = rows[slots], strengths[slots], matrices_to_quats(frames.mT)
     return Parents(
         slots, rows, strengths, features, means, quats, spans, shapes, opacities, colors, joints, weights, slopes
     )

@@ -7,10 +7,12 @@ from pathlib import Path
 import torch
 
 from humandiff.clip import Clip
+from humandiff.detail.children import Children
 from humandiff.detail.layout import Layout
-from humandiff.detail.network import Children, SplitSettings, Splitter
+from humandiff.detail.network import SplitSettings, Splitter
 from humandiff.detail.parents import FAINTEST, Parents, describe
 from humandiff.detail.seams import mend_seams
+from humandiff.detail.tables import MOST_IN_A_BYTE
 from humandiff.errors import HumanDiffError
 from humandiff.figure import GAUSSIANS
 from humandiff.gaussians import Gaussians
@@ -78,7 +80,7 @@ def refine(clip: Clip, model: str | Path | None = None) -> Clip:
 def load_refiner(model: Path | None) -> Refiner:
     """The refinement that was trained into a rigged model's folder, or else the bundled one."""
     own = model and model / ARCHITECTURE
-    with open_model(own if own and (own / "model.json").is_file() else BUNDLED) as (settings, weights):
+    with open_model(own if own and (own / "model.json").is_file() else BUNDLED, MOST_IN_A_BYTE) as (settings, weights):
         layout = Layout.from_tensors(weights["layout"])
         with torch.random.fork_rng([]):  # initialising must not disturb the caller's random numbers
             network = Splitter(layout, SplitSettings(**settings["network"]))

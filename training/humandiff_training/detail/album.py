@@ -23,14 +23,17 @@ _UNSTYLED, _WEAKENED = 0.08, 0.12  # shares of pictures; a generated garment can
 View = dict[str, Tensor]  # one of `write_views`' records
 
 
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise HumanDiffError(f"Cannot read {path} ({error}). Delete it and run the command again.") from error
+
+
 class Album:
     def __init__(self, shards: Sequence[Path]) -> None:
         self._views: list[View] = []
-        for path in shards:
-            try:
-                shard = load_file(path)
-            except (OSError, SafetensorError) as error:
-                raise HumanDiffError(f"Cannot read {path} ({error}). Delete it and train again.") from error
+        for shard in map(read_tensors, shards):
             self._views += [dict(zip(shard, view, strict=True)) for view in zip(*shard.values(), strict=True)]
 
     def pick(self, count: int, generator: torch.Generator) -> list[View]:

@@ -13,13 +13,12 @@ def muon_training(steps: int, batch_size: int, rate: float, decay: float) -> Tra
 @dataclass(frozen=True)
 class DetailConfig:
     figures: int = 500
-    views: int = 15  # of each figure
+    views: int = 10  # of each figure
     size: int = 224  # pixels
     portraits: int = 14  # of each figure: small squares of a much larger picture
     portrait_size: int = 192  # pixels
     network: SplitSettings = field(default_factory=SplitSettings)
-    shape_training: TrainerSettings = field(default_factory=lambda: muon_training(6500, 4, 3e-3, 0.02))
-    grain_training: TrainerSettings = field(default_factory=lambda: muon_training(9000, 2, 2.5e-3, 0.01))
+    training: TrainerSettings = field(default_factory=lambda: muon_training(16_000, 3, 2e-3, 0.003))
 
 
 PRESETS = {
@@ -30,8 +29,7 @@ PRESETS = {
         size=96,
         portraits=4,
         portrait_size=64,
-        network=SplitSettings(width=32, depth=1, slot_code=4, style_code=4),
-        shape_training=TrainerSettings(40, 2, 1e-2, 1e-3, warmup_steps=2, ema_decay=0.5, log_every=10),
-        grain_training=TrainerSettings(10, 1, 2e-3, 1e-3, warmup_steps=2, ema_decay=0.5, log_every=10),
+        network=SplitSettings(8, 8, 6, 6, width=32, depth=1, slot_code=4, style_code=4),
+        training=TrainerSettings(40, 2, 1e-2, 1e-3, warmup_steps=2, ema_decay=0.5, log_every=10),
     ),
 }

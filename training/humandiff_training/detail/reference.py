@@ -15,9 +15,10 @@ from humandiff.skinning import Skinning
 from humandiff_training.detail.surfaces import ALBEDO_STEPS, ALPHA, DYE, STRENGTH, Surface, lattice_index, lattice_sizes
 from humandiff_training.wardrobe.layering import layer_pieces
 from humandiff_training.wardrobe.people import Person
-from humandiff_training.wardrobe.rays import OPAQUE
+from humandiff_training.wardrobe.rays import OPAQUE, unit
 
 _CUT_OUT_LAYERS = 16
+_AFAR = 0.3  # metres; a probing ray starts outside the head and any hat
 _STEP = 5e-5  # metres past a hole in a texture
 _SUBPIXELS = np.array([(-1, -3), (3, -1), (1, 3), (-3, 1)]) / 8
 _EDGE = 0.04  # the contrast around a pixel at which it gets more rays
@@ -44,9 +45,12 @@ class Reference:
             starts.append((sizes.cumsum() - sizes)[shown] + sum(map(len, lattices)))
             vertices.append(np.einsum("vij,vj->vi", blended[:, :, :3], rest) + blended[:, :, 3])
             lattices.append(_painted(surface, person) if part == "face" else arrays["lattice"])
+        self._parts = np.repeat(list(surfaces), list(map(len, faces)))
         self._steps, self._starts, self._lattice = map(np.concatenate, (steps, starts, lattices))
         self._embree = EmbreeScene()
-        TriangleMesh(self._embree, np.concatenate(vertices).astype(np.float32), np.concatenate(faces).astype(np.int32))
+        self._vertices = np.concatenate(vertices).astype(np.float32)
+        self._faces = np.concatenate(faces).astype(np.int32)
+        TriangleMesh(self._embree, self._vertices, self._faces)
 
     def photograph(self, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
         """Colour over black with alpha, [H, W, 4], and depth in metres, [H, W]. Edges get five rays a pixel."""
@@ -59,16 +63,31 @@ class Reference:
         colours[edges] = (colours[edges] + more.reshape(len(_SUBPIXELS), -1, 4).sum(0)) / (1 + len(_SUBPIXELS))
         return picture, depths.reshape(level.shape)
 
+    def probe(self, part: str, targets: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, ...]:  # [R, 3] twice
+        """Where rays towards `targets` first meet `part`: points, normals and colours, each [S, 3], and dyes [S]."""
+        origins = targets - _AFAR * directions
+        colours, depths, faces, dyes = self._shoot(origins, directions)
+        met = np.flatnonzero(np.isfinite(depths) & (self._parts == part)[faces])
+        a, b, c = self._vertices[self._faces[faces[met]].T]
+        points = origins[met] + depths[met, None] * directions[met]
+        return points, unit(np.cross(b - a, c - a)), colours[met, :3], dyes[met]
+
     def _cast(self, camera: Camera, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:  # [R, 2] -> [R, 4], [R]
         to_world = torch.linalg.inv(camera.viewmat).numpy()
         back = to_world[:3, :3] @ torch.linalg.inv(camera.K).numpy()
         directions = (pixels @ back[:, :2].T + back[:, 2]).astype(np.float32)  # of depth 1
-        colours, depths = np.zeros((len(pixels), 4), np.float32), np.full(len(pixels), np.inf, np.float32)
-        flying, travelled = np.arange(len(pixels)), np.zeros(len(pixels), np.float32)
+        colours, depths, *_ = self._shoot(np.broadcast_to(to_world[:3, 3], directions.shape), directions)
+        return colours, depths
+
+    def _shoot(self, origins: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, ...]:  # [R, 3] twice
+        """Each ray's colour [R, 4], how many of its direction's lengths it flew, and the face and dye that it met."""
+        count = len(origins)
+        colours, depths = np.zeros((count, 4), np.float32), np.full(count, np.inf, np.float32)
+        flying, travelled, met = np.arange(count), np.zeros(count, np.float32), np.zeros((2, count), np.int32)
         for _ in range(_CUT_OUT_LAYERS):
             if not len(flying):
                 break
-            hits = self._embree.run(to_world[:3, 3] + travelled[:, None] * directions, directions, output=1)
+            hits = self._embree.run(origins[flying] + travelled[:, None] * directions, directions, output=1)
             hit = np.flatnonzero(hits["geomID"] >= 0)
             flying, directions, travelled = flying[hit], directions[hit], travelled[hit] + hits["tfar"][hit]
             texels = self._texels(hits["primID"][hit], hits["u"][hit], hits["v"][hit])
@@ -77,8 +96,9 @@ class Reference:
             dyed = texels[:, :3] / ALBEDO_STEPS * (1 + texels[:, [STRENGTH]] / 255 * (dyes - 1))
             colours[flying[solid], :3], colours[flying[solid], 3] = np.minimum(dyed, 1), 1
             depths[flying[solid]] = travelled[solid]
+            met[:, flying[solid]] = hits["primID"][hit][solid], texels[:, DYE]
             flying, directions, travelled = flying[~solid], directions[~solid], travelled[~solid] + _STEP
-        return colours, depths
+        return colours, depths, *met
 
     def _texels(self, faces: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:  # [R] thrice -> [R, 6]
         """Blended from the three lattice points around each hit, with the dye of one of them."""

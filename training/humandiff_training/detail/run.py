@@ -1,14 +1,14 @@
 """`humandiff train detail`: meshes, then pictures of them, then the network."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from humandiff.detail.layout import Layout
-from humandiff.detail.network import Splitter
+from humandiff.detail.layout import HAIR, Layout
+from humandiff.detail.network import SplitSettings, Splitter
 from humandiff.detail.parents import Parents, describe
 from humandiff.detail.refiner import ARCHITECTURE, Refiner
 from humandiff.errors import HumanDiffError
@@ -16,9 +16,9 @@ from humandiff_training import processes
 from humandiff_training.detail.album import Painter
 from humandiff_training.detail.config import DetailConfig
 from humandiff_training.detail.layouts import varied_figures
-from humandiff_training.detail.stores import stored_album, stored_layout
+from humandiff_training.detail.stores import stored_album, stored_layout, stored_tracings
 from humandiff_training.detail.studio import Studio
-from humandiff_training.detail.task import GrainTask, ShapeTask
+from humandiff_training.detail.task import GrainTask
 from humandiff_training.detail.views import part_cameras, portrait_cameras
 from humandiff_training.folders import claim_folder
 from humandiff_training.trainer import train
@@ -40,16 +40,20 @@ def train_detail(config: DetailConfig, data: Path, wardrobe: Path | None, run: P
         portraits = stored_album(
             studio, indices, portrait_cameras, config.portraits, config.portrait_size, folder / "portraits"
         )
-        uncut = partial(Splitter, layout, replace(config.network, hair_pieces=1, face_pieces=1))
-        shaped = train(ShapeTask(painter, views, uncut), config.shape_training, folder / "shape", device)
-        assert isinstance(shaped, Splitter)
-        task = GrainTask(painter, views, portraits, shaped, config.network)
-        network = train(task, config.grain_training, folder / "grain", device)
+        traced = stored_tracings(studio, indices, layout, config.network.hair_children, folder / "hair.safetensors")
+        task = GrainTask(painter, views, portraits, partial(_new_network, layout, config.network, traced))
+        network = train(task, config.training, folder / "network", device)
         assert isinstance(network, Splitter)
         if processes.is_first():
             Refiner(layout, network).save(folder)
 
 
 def _subject(studio: Studio, layout: Layout, index: int) -> tuple[Parents, Tensor]:
-    gaussians, rig = studio.dyed(index)
+    gaussians, rig = studio.aligned(index)
     return describe(gaussians, rig, layout), rig.rest_joints
+
+
+def _new_network(layout: Layout, settings: SplitSettings, traced_hair: Tensor) -> Splitter:
+    network = Splitter(layout, settings)
+    network.touches[HAIR].data = traced_hair.clone()
+    return network

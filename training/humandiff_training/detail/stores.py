@@ -1,15 +1,18 @@
 """What is prepared before training against pictures. Whatever an earlier run has left is used again."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from safetensors.torch import load_file, save
+from safetensors.torch import save
+from torch import Tensor
 
 from humandiff.detail.layout import Layout
 from humandiff.files import make_folder, write_file
 from humandiff_training import processes
-from humandiff_training.detail.album import Album
+from humandiff_training.detail.album import Album, read_tensors
 from humandiff_training.detail.layouts import fit_layout
 from humandiff_training.detail.studio import Studio
+from humandiff_training.detail.tracing import trace_hair
 from humandiff_training.detail.views import Cameras, write_views
 from humandiff_training.progress import track
 
@@ -19,10 +22,18 @@ _SHARD_FIGURES = 20
 def stored_layout(studio: Studio, indices: list[int], path: Path) -> Layout:
     if processes.is_first():
         studio.prepare(indices)
-        if not path.exists():
-            write_file(path, save(fit_layout(studio, indices).tensors()))
+    return Layout.from_tensors(_stored(path, lambda: fit_layout(studio, indices).tensors()))
+
+
+def stored_tracings(studio: Studio, indices: list[int], layout: Layout, count: int, path: Path) -> Tensor:
+    return _stored(path, lambda: {"touches": trace_hair(studio, indices, layout, count)})["touches"]
+
+
+def _stored(path: Path, make: Callable[[], Mapping[str, Tensor]]) -> dict[str, Tensor]:
+    if processes.is_first() and not path.exists():
+        write_file(path, save({name: tensor.contiguous() for name, tensor in make().items()}))
     processes.wait_for_all()
-    return Layout.from_tensors(load_file(path))
+    return read_tensors(path)
 
 
 def stored_album(studio: Studio, indices: list[int], cameras: Cameras, views: int, size: int, folder: Path) -> Album:

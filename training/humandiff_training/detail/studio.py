@@ -2,13 +2,14 @@
 
 import random
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from humandiff.clip import Clip
@@ -27,6 +28,8 @@ from humandiff_training.wardrobe.body import shape_bodies
 from humandiff_training.wardrobe.catalog import read_catalog
 from humandiff_training.wardrobe.people import Person, draw_person
 from humandiff_training.wardrobe.workshop import bare_body, order_name
+
+_DRIFT_NEIGHBOURS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,17 +74,29 @@ class Studio:
         figure = self.figure(index)
         return figure.gaussians(self.palette(index)), figure.rig()
 
+    def aligned(self, index: int) -> Dyed:
+        """With the codec's jitter but not its drift, which would be learnt as blur."""
+        figure, real = self.figure(index), self.dataset.figure(index)[0]
+        errors = figure.means - real.means
+        for slots in self.dataset.parts.values():
+            near = KDTree(real.means[slots].numpy()).query(real.means[slots].numpy(), _DRIFT_NEIGHBOURS)[1]
+            errors[slots] = errors[slots][torch.from_numpy(near)].mean(1)
+        return replace(figure, means=figure.means - errors).gaussians(self.palette(index)), figure.rig()
+
     def sitting(self, index: int) -> Sitting:
         """The figure in a random frame of its take, which its number fixes."""
-        (gaussians, rig), person, rng = self.dyed(index), self.person(index), random.Random(f"pose {index}")
+        (gaussians, rig), rng = self.dyed(index), random.Random(f"pose {index}")
         motion = self.dataset.takes[self.dataset.entries[index].take].motion
         frame = [rng.randrange(len(motion))]
         skinning = Skinning(rig, Motion(motion.rotations[frame], motion.root_positions[frame]))
+        return Sitting(Clip(gaussians, skinning), self.reference(index, self.palette(index), skinning))
+
+    def reference(self, index: int, palette: Tensor, skinning: Skinning) -> Reference:
+        person = self.person(index)
         (body,), _ = shape_bodies([person.phenotype])
         body += self.dataset.figure(index)[1][0].numpy() - body[0]  # onto its soles, as the first landmark was
         surfaces = {order[0]: self._surface(self.folder / order_name(order)) for order in person.worn.items()}
-        palette = self.palette(index).numpy()
-        return Sitting(Clip(gaussians, skinning), Reference(person, surfaces, body, palette, skinning))
+        return Reference(person, surfaces, body, palette.numpy(), skinning)
 
     def _draw(self, index: int) -> Person:
         return draw_person(self.assets, random.Random(f"person {self.dataset.build['seed']} {index}"))

@@ -1,4 +1,4 @@
-"""The refinement's two lessons: first where the surfaces are and their colours, then their grain."""
+"""Learning from pictures of the source meshes: where surfaces are and their colours, and also their grain."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from humandiff.detail.network import SplitSettings, Splitter
+from humandiff.detail.network import Splitter
 from humandiff_training.detail.album import Album, Painter, Painting
 from humandiff_training.detail.grain import cross_flow, grain_distances
 
 _LOSS_SCALE = 100.0  # lifts a code's small gradients clear of Adam's epsilon
-_PORTRAITS_EACH = 2  # for each wider picture, which keeps the first lesson in mind
 _PORTRAIT_WEIGHT, _GRAIN_WEIGHT, _FLOW_WEIGHT = 0.7, 2.0, 0.17
 
 
@@ -33,14 +32,13 @@ class GrainTask:
     painter: Painter
     views: Album
     portraits: Album
-    shaped: Splitter  # what the first lesson left
-    settings: SplitSettings
+    new_network: Callable[[], Splitter]
 
     def create_network(self) -> nn.Module:
-        return self.shaped.cut(self.painter.layout, self.settings)
+        return self.new_network()
 
     def losses(self, network: nn.Module, batch_size: int, generator: torch.Generator) -> dict[str, Tensor]:
-        views = self.views.pick(batch_size, generator) + self.portraits.pick(_PORTRAITS_EACH * batch_size, generator)
+        views = self.views.pick(batch_size, generator) + self.portraits.pick(batch_size, generator)
         paintings = self.painter.paint(network, views, generator)
         losses, portraits = _pixel_losses(*_pictures(paintings[:batch_size])), paintings[batch_size:]
         drawn, real = _pictures(portraits)

@@ -17,6 +17,7 @@ from humandiff.camera import FOV_DEGREES, Camera, orbit_camera
 from humandiff.clip import Clip
 from humandiff.detail.parents import FAINTEST
 from humandiff.files import atomic_path
+from humandiff.gaussians import Gaussians
 from humandiff.rotations import quats_to_matrices
 from humandiff_training.detail.studio import Studio
 
@@ -33,7 +34,8 @@ _SUBJECTS = (
     (("lower",), 0.35, 0.7, 360),
     (("feet",), 0.28, 0.5, 360),
 )
-_MARGIN = 0.03  # metres round the picture and behind its surface, within which a Gaussian's children can show
+_MARGIN = 0.03  # metres round the picture and behind its surface, beyond which no Gaussian's children show
+_REACH = 2.4  # deviations; a small Gaussian's children reach no further
 _DEPTH_STRIDE = 4
 _PORTRAIT_PIXELS, _PORTRAIT_METRES = 1024, (0.28, 0.6)
 _PORTRAIT_REACH, _COLLAR_SHARE = 0.25, 0.4  # metres from the head's joint, and how much less clothes are looked at
@@ -88,7 +90,7 @@ def write_views(studio: Studio, indices: Sequence[int], cameras: Cameras, views:
         posed, motion = sitting.clip.frame(0), sitting.clip.skinning.motion
         for camera, metres in islice(cameras(studio, sitting.clip, size, rng), views):
             picture, depths = sitting.reference.photograph(camera)
-            in_sight = _in_sight(posed.means, camera, depths, _MARGIN / metres) & (posed.opacities > FAINTEST)
+            in_sight = _in_sight(posed, camera, depths, metres) & (posed.opacities > FAINTEST)
             if not in_sight.any():
                 continue
             records.append(
@@ -106,11 +108,12 @@ def write_views(studio: Studio, indices: Sequence[int], cameras: Cameras, views:
         temporary.write_bytes(save({name: torch.stack([each[name] for each in records]) for name in records[0]}))
 
 
-def _in_sight(means: Tensor, camera: Camera, depths: np.ndarray, margin: float) -> Tensor:  # [N], bool
+def _in_sight(gaussians: Gaussians, camera: Camera, depths: np.ndarray, metres: float) -> Tensor:  # [N], bool
     """Leaving out the far side saves time, and makes the near side learn to be opaque by itself."""
-    x, y, z = camera.project(means).T
+    x, y, z = camera.project(gaussians.means).T
     places = torch.stack([y, x]) / z.clamp_min(1e-3) / camera.width  # 0..1
     coarse = depths[::_DEPTH_STRIDE, ::_DEPTH_STRIDE]
-    farthest = torch.from_numpy(maximum_filter(coarse, 2 * math.ceil(margin * len(coarse) / 2) + 1))
+    farthest = torch.from_numpy(maximum_filter(coarse, 2 * math.ceil(_MARGIN / metres * len(coarse) / 2) + 1))
     rows, columns = (places * len(coarse)).long().clamp(0, len(coarse) - 1)
-    return ((places - 0.5).abs().amax(0) < 0.5 + margin) & (z > 0) & (z < farthest[rows, columns] + 1.5 * _MARGIN)
+    reaches = (_REACH * gaussians.scales.amax(1)).clamp_max(_MARGIN) / metres
+    return ((places - 0.5).abs().amax(0) < 0.5 + reaches) & (z > 0) & (z < farthest[rows, columns] + 1.5 * _MARGIN)

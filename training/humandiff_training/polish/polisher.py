@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import torch
 
+from humandiff.detail.children import Children
 from humandiff.detail.layout import Layout
-from humandiff.detail.network import Children, SplitSettings, Splitter
+from humandiff.detail.network import SplitSettings, Splitter
 from humandiff.detail.parents import Parents, describe
 from humandiff.detail.refiner import bridged
-from humandiff.figure import DYES, SYMMETRIC_COLUMNS, SYMMETRIC_ROWS, Figure
-from humandiff.rotations import quats_to_matrices
+from humandiff.figure import DYES, Figure, to_spreads
 
 _GREY = 0.5  # whatever becomes of it is a gain from 0 to 2
 _PLAIN_PALETTE = torch.linspace(0.8, 0.2, len(DYES))[:, None].expand(-1, 3)  # its dyes can be told apart
@@ -20,7 +20,7 @@ class Polisher(Splitter):
     """A split into one child, which keeps its opacity and skin weights, and takes any dye."""
 
     def __init__(self, layout: Layout) -> None:
-        super().__init__(layout, SplitSettings(fine_children=1, children=1, hair_pieces=1, face_pieces=1))
+        super().__init__(layout, SplitSettings(1, 1, 1, 1, 1))
 
     def forward(self, parents: Parents) -> Children:
         children = super().forward(replace(parents, colors=torch.full_like(parents.colors, _GREY)))
@@ -48,7 +48,6 @@ def polished(figure: Figure, polisher: Polisher, layout: Layout) -> Figure:
     parents = describe_pieces(figure, layout)
     children = polisher(replace(parents, colors=figure.albedo[parents.slots]))
     gaussians, slots = children.gaussians, parents.slots[children.parents]
-    axes = quats_to_matrices(gaussians.quats)
-    spreads = ((axes * gaussians.scales[:, None]) @ axes.mT)[:, SYMMETRIC_ROWS, SYMMETRIC_COLUMNS]
+    spreads = to_spreads(gaussians.quats, gaussians.scales)
     changed = {"means": gaussians.means, "spreads": spreads, "albedo": gaussians.colors}
     return replace(figure, **{name: getattr(figure, name).index_put((slots,), new) for name, new in changed.items()})
