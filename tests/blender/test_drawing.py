@@ -69,7 +69,7 @@ def test_an_orthographic_camera_matches_a_distant_pinhole(dancer, psnr, engine):
 
 @BOTH_ENGINES
 def test_the_default_drawing_shows_the_same_person_from_every_side(dancer, clips, reference, engine):
-    scenes.configure(engine, 64, 96, 8)
+    scenes.configure(engine, 128, 192, 8)  # in larger pixels the rasteriser's blur shows only the nearest Gaussians
     for eye in ((0, -3.2, 1), (2.6, 1.5, 2.2)):
         scenes.aim(eye, (0, 0, 0.9))
         picture = render()
