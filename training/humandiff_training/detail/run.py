@@ -41,7 +41,7 @@ def train_detail(config: DetailConfig, data: Path, wardrobe: Path | None, run: P
             studio, indices, portrait_cameras, config.portraits, config.portrait_size, folder / "portraits"
         )
         traced = stored_tracings(studio, indices, layout, config.network.hair_children, folder / "hair.safetensors")
-        task = GrainTask(painter, views, portraits, partial(_new_network, layout, config.network, traced))
+        task = GrainTask(painter, views, partial(_new_network, layout, config.network, traced), portraits)
         network = train(task, config.training, folder / "network", device)
         assert isinstance(network, Splitter)
         if processes.is_first():

@@ -28,14 +28,8 @@ class ShapeTask:
 
 
 @dataclass(frozen=True, eq=False)
-class GrainTask:
-    painter: Painter
-    views: Album
+class GrainTask(ShapeTask):
     portraits: Album
-    new_network: Callable[[], Splitter]
-
-    def create_network(self) -> nn.Module:
-        return self.new_network()
 
     def losses(self, network: nn.Module, batch_size: int, generator: torch.Generator) -> dict[str, Tensor]:
         views = self.views.pick(batch_size, generator) + self.portraits.pick(batch_size, generator)
